@@ -1,0 +1,149 @@
+"""Read a file of any format as a grid of text cells, with what is needed to write it back."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import clevercsv
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
+
+from pyg_imts.io.atomic import StrPath
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str = ","
+    newline: str = "\n"
+    encoding: str = "utf_8"
+    quote_all: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: pd.DataFrame  # text, indexed by line number; short rows are padded with ""
+    widths: pd.Series  # fields on each line before padding
+    dialect: Dialect | None = None  # None unless the file is text
+    typed: dict[int, Any] = field(default_factory=dict)  # columns as a binary format held them
+    schema: pa.Schema | None = None  # Parquet's; its names are line 0
+
+
+def read_grid(path: StrPath) -> Grid:
+    suffix, data = Path(path).suffix.lower(), Path(path).read_bytes()
+    if not data:
+        raise ValueError("the file is empty")
+    try:
+        if suffix == ".parquet":
+            return _read_parquet(data)
+        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+            return _read_workbook(data)
+        return _read_text(gzip.decompress(data) if suffix == ".gz" else data)
+    except (CalamineError, pa.ArrowException, OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"not a readable {suffix} file: {str(error).splitlines()[0]}") from error
+
+
+def find_separator(sample: str) -> str:
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "])
+    return (dialect and dialect.delimiter) or ","
+
+
+def cell_error(line: Any, column: Any, text: str, problem: str) -> ValueError:
+    return ValueError(f"line {line}, column {column!r}: {text!r} {problem}")
+
+
+def reject_cells(column: pd.Series, wrong: Any, problem: str) -> None:
+    """Raise for the first cell of `column` that the mask `wrong` marks."""
+    for line, text in column[wrong].head(1).items():
+        raise cell_error(line, column.name, text, problem)
+
+
+def _read_text(data: bytes) -> Grid:
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise ValueError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 CSV")
+    encoding = "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding
+    file = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+    head = list(islice(file, 30)) or [""]
+    separator = find_separator("".join(line.strip("\r\n") + "\n" for line in head if line.strip()))
+    quoted = f'"[^"]*"({re.escape(separator)}"[^"]*")*'
+    dialect = Dialect(
+        separator,
+        newline=head[0][len(head[0].rstrip("\r\n")) :] or "\n",
+        encoding=encoding,
+        quote_all=all(re.fullmatch(quoted, line.strip()) for line in head if line.strip()),
+    )
+    file.seek(0)
+    padded = separator == " " or any(f'{separator} "' in line for line in head)
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=padded, strict=True)
+    # Arrow holds the cells in a tenth of the memory of Python strings, so convert in batches.
+    lines, batches = [0], [pa.array([], pa.list_(pa.large_string()))]
+    try:
+        while True:
+            batch = []
+            for row in islice(reader, 1000):
+                batch.append(row)
+                lines.append(reader.line_num)
+            if not batch:
+                break
+            batches.append(pa.array(batch, batches[0].type))
+    except csv.Error as error:
+        raise ValueError(f"line {lines[-1] + 1}: a quote is out of place ({error})") from error
+    rows = pa.concat_arrays(batches)
+    starts, widths = rows.offsets.to_numpy()[:-1], rows.value_lengths().to_numpy()
+    columns = [
+        rows.values.take(pa.array(starts + i, mask=widths <= i))
+        for i in range(widths.max(initial=0))
+    ]
+    index = np.array(lines[:-1], dtype=int) + 1
+    return Grid(_as_cells(columns, index), pd.Series(widths, index), dialect)
+
+
+def _read_workbook(data: bytes) -> Grid:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+    tables = [sheet for sheet in sheets if sheet.height > 1]
+    # Notes often precede the data, on a sheet that has no numbers.
+    for sheet in tables:
+        rows = sheet.to_python(skip_empty_area=False)
+        if sheet is tables[-1] or any(type(v) in (int, float) for row in rows for v in row):
+            break
+    else:
+        raise ValueError("the workbook has no rows of data")
+    typed = dict(enumerate(zip(*rows, strict=True)))
+    index = np.arange(1, len(rows) + 1)
+    cells = _as_cells([_workbook_text(column) for column in typed.values()], index)
+    return Grid(cells, pd.Series(len(typed), index), typed=typed)
+
+
+def _workbook_text(column: tuple[Any, ...]) -> pa.Array:
+    if any(isinstance(value, datetime) for value in column):  # midnight arrives as a bare date
+        column = tuple(datetime.combine(v, time()) if type(v) is date else v for v in column)
+    return pa.array([str(v).removesuffix(".0") if type(v) is float else str(v) for v in column])
+
+
+def _read_parquet(data: bytes) -> Grid:
+    table = pq.ParquetFile(pa.BufferReader(data)).read()
+    typed = {
+        i: pa.chunked_array([pa.nulls(1, column.type), *column.chunks])
+        for i, column in enumerate(table.columns)
+    }
+    index = np.arange(len(table) + 1)
+    cells = _as_cells([column.cast(pa.large_string()) for column in typed.values()], index)
+    cells.loc[0] = table.column_names
+    return Grid(cells, pd.Series(len(typed), index), typed=typed, schema=table.schema)
+
+
+def _as_cells(columns: list[pa.Array], index: np.ndarray) -> pd.DataFrame:
+    arrays = {i: pd.array(column.fill_null(""), dtype="str") for i, column in enumerate(columns)}
+    return pd.DataFrame(arrays, index=index, copy=False)

@@ -1,0 +1,84 @@
+"""A file's readings as a frame, and the way from the frame back into the file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from pyg_imts.io.atomic import StrPath
+from pyg_imts.io.grid import Grid
+from pyg_imts.io.header import name_columns
+from pyg_imts.io.numbers import NumberFormat, round_fills
+from pyg_imts.io.output import Sheet, write_sheet
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """What `read_table` returns.
+
+    Attributes:
+        frame: The readings as float64, NaN where missing, oldest row first.
+    """
+
+    frame: pd.DataFrame
+    _sheet: Sheet
+    _numbers: NumberFormat
+    _readings: list[int]  # the file's columns that are in the frame
+    _rows: np.ndarray  # for each row of the file, its row in the frame...
+    _offsets: np.ndarray  # ...and its sensor's first column there
+
+    def write(self, values: pd.DataFrame, path: StrPath) -> None:
+        """Write the input with its gaps taken from `values`, which is shaped like `frame`."""
+        sheet = self._sheet
+        cells, typed = dict(sheet.grid.cells.items()), dict(sheet.typed)
+        for column, new in self._in_file_order(values):
+            text, typed[column] = self._put(column, new, typed[column].isna() & ~np.isnan(new))
+            cells[column] = text
+        stored = {i: kept for i, kept in sheet.grid.typed.items() if i not in self._readings}
+        grid = replace(sheet.grid, cells=pd.DataFrame(cells, copy=False), typed=stored)
+        write_sheet(replace(sheet, grid=grid, typed=typed), path)
+
+    def write_intervals(self, lower: pd.DataFrame, upper: pd.DataFrame, path: StrPath) -> None:
+        """Write the input's rows with `<name>_lower` and `<name>_upper` for each reading column."""
+        sheet = self._sheet
+        bounds = {
+            "lower": dict(self._in_file_order(lower)),
+            "upper": dict(self._in_file_order(upper)),
+        }
+        labels: list[str] = []
+        cells, typed = {}, {}
+        for column, name in enumerate(sheet.names):
+            if column in self._readings:
+                for side, bound in bounds.items():
+                    i, changed = len(labels), sheet.typed[column] != bound[column]
+                    cells[i], typed[i] = self._put(column, bound[column], changed)
+                    labels.append(f"{name}_{side}")
+            else:
+                cells[len(labels)] = sheet.grid.cells[column]
+                if column in sheet.typed:
+                    typed[len(labels)] = sheet.typed[column]
+                labels.append("" if name == f"column_{column + 1}" else name)
+        body = pd.DataFrame(cells, copy=False).loc[sheet.lines]
+        table = pd.concat([pd.DataFrame([labels], index=[-1], dtype="str"), body])
+        grid = Grid(table, pd.Series(len(labels), table.index), sheet.grid.dialect)
+        write_sheet(Sheet(grid, -1, name_columns(labels), sheet.lines, typed, sheet.decimal), path)
+
+    def _in_file_order(self, values: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
+        if not (
+            values.index.equals(self.frame.index) and values.columns.equals(self.frame.columns)
+        ):
+            raise ValueError("the values must have the index and columns of the table's frame")
+        array = values.to_numpy(dtype=float)
+        for i, column in enumerate(self._readings):
+            yield column, array[self._rows, self._offsets + i]
+
+    def _put(self, column: int, new: np.ndarray, where: pd.Series) -> tuple[pd.Series, pd.Series]:
+        """A column's text and values, with `new` in the cells that `where` marks."""
+        text, values = self._sheet.grid.cells[column].copy(), self._sheet.typed[column].copy()
+        if where.any():
+            rounded = round_fills(new[where], values.min(), values.max())
+            values[where] = rounded
+            spelled = pd.array(self._numbers.format(rounded).fill_null(""), dtype="str")
+            text[text.index.isin(where.index[where])] = spelled
+        return text, values
