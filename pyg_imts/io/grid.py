@@ -28,6 +28,7 @@ class Dialect:
     newline: str = "\n"
     encoding: str = "utf_8"
     quote_all: bool = False
+    is_tsv: bool = False  # by its extension: tabs in a .csv file are that file's dialect
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,14 @@ def read_grid(path: StrPath) -> Grid:
             return _read_parquet(data)
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
             return _read_workbook(data)
-        return _read_text(gzip.decompress(data) if suffix == ".gz" else data)
+        return _read_text(gzip.decompress(data) if suffix == ".gz" else data, suffix)
     except (CalamineError, pa.ArrowException, OSError, EOFError, zlib.error) as error:
         raise ValueError(f"not a readable {suffix} file: {str(error).splitlines()[0]}") from error
 
 
 def find_separator(sample: str) -> str:
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "])
+    marks = list(",;\t| " if all(" " in line for line in sample.splitlines()) else ",;\t|")
+    dialect = clevercsv.Sniffer().sniff(sample.replace("\0", ""), delimiters=marks)
     return (dialect and dialect.delimiter) or ","
 
 
@@ -68,7 +70,7 @@ def reject_cells(column: pd.Series, wrong: Any, problem: str) -> None:
         raise cell_error(line, column.name, text, problem)
 
 
-def _read_text(data: bytes) -> Grid:
+def _read_text(data: bytes, suffix: str) -> Grid:
     match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None:
         raise ValueError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 CSV")
@@ -81,6 +83,7 @@ def _read_text(data: bytes) -> Grid:
         separator,
         newline=head[0][len(head[0].rstrip("\r\n")) :] or "\n",
         encoding=encoding,
+        is_tsv=suffix == ".tsv",
         quote_all=all(re.fullmatch(quoted, line.strip()) for line in head if line.strip()),
     )
     file.seek(0)
@@ -140,7 +143,8 @@ def _read_parquet(data: bytes) -> Grid:
     }
     index = np.arange(len(table) + 1)
     cells = _as_cells([column.cast(pa.large_string()) for column in typed.values()], index)
-    cells.loc[0] = table.column_names
+    for i, name in enumerate(table.column_names):
+        cells.loc[0, i] = name
     return Grid(cells, pd.Series(len(typed), index), typed=typed, schema=table.schema)
 
 

@@ -20,7 +20,9 @@ CODES = np.concatenate(
         [999, 999.9, 9999, 9999.9, 99999, 999999, 32767, 65535],
     ]
 )
-NUMBER = r"[-+]?(?:\d+(?:[.,]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"  # with either mark
+_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"  # only ever between thousands
+NUMBER = rf"[-+]?(?:\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+_FRACTION = rf"[-+]?(\d{{1,3}}([.,{_SPACES}]\d{{3}})+|\d*)[.,]\d+([eE].\d*)?"
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _MEANT_AS_NUMBER = rf"(?i)[<>≤≥\x{{2212}}]?=? ?{NUMBER} ?(%|°.?)?|[-+]?inf(inity)?"
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
@@ -31,7 +33,7 @@ def find_decimal(columns: Iterable[pd.Series], separator: str | None) -> str | N
     """The decimal mark that the cells prove, or None if they show none."""
     doubtful = None
     for column in columns:
-        marked = column[column.str.fullmatch(r"[-+]?(\d{1,3}([.,]\d{3})+|\d*)[.,]\d+([eE].\d*)?")]
+        marked = column[column.str.fullmatch(_FRACTION)]
         certain = marked[~marked.str.fullmatch(rf"{_EITHER_WAY}(\.\d{{3}})*(,\d{{3}})*")]
         if len(certain) > column.ne("").sum() / 2 or (len(certain) and _is_numeric(column)):
             return str(certain.str.replace(r"^.*([.,]).*$", r"\1", regex=True).mode()[0])
@@ -78,6 +80,7 @@ class NumberFormat:
         try:
             numbers = text.cast(pa.float64())
         except pa.ArrowInvalid:
+            text = pc.replace_substring_regex(text, rf"\b[{_SPACES}](\d{{3}})\b", r"\1")
             numbers = pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None).cast("double")
         values = numbers.to_numpy(zero_copy_only=False)
         wrong = ~np.isfinite(values) & ~gap.to_numpy(zero_copy_only=False)

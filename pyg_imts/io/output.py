@@ -54,7 +54,7 @@ def _write_text(sheet: Sheet, path: Path) -> None:
     separator, suffix = dialect.separator, path.suffix.lower()
     if suffix == ".tsv":
         separator = "\t"
-    elif suffix == ".csv" and separator in "\t ":
+    elif suffix == ".csv" and dialect.is_tsv:
         separator = ";" if sheet.decimal == "," else ","
     with path.open("w", encoding=dialect.encoding, newline="") as file:
         writer = csv.writer(
@@ -107,7 +107,8 @@ def _write_parquet(sheet: Sheet, path: Path) -> None:
         if grid.schema and i in grid.typed:
             arrays[name] = grid.typed[i].take(sheet.lines.to_numpy())
         elif i in sheet.typed:
-            arrays[name] = pa.array(sheet.typed[i])
+            single = grid.schema and grid.schema.types[i] == pa.float32()
+            arrays[name] = pa.array(sheet.typed[i], pa.float32() if single else None)
         elif (text != "").any() or name != f"column_{i + 1}":
             arrays[name] = pa.array(text)
     table = pa.table(arrays)

@@ -26,7 +26,10 @@ def _interpret(grid: Grid) -> pd.DataFrame:
         raise ValueError(f"line {header} is not a header such as 'sensor,latitude,longitude'")
     names = [name for name in body if not COUNTER.fullmatch(name)]
     labelled = sorted(filter(SENSOR_ID.fullmatch, body), key=lambda name: name.lower() == "name")
-    ids = body[(labelled or body.columns)[0]].str.normalize("NFC")
+    if header is not None and body.iloc[:, 0].tolist() == list(map(str, range(len(body)))):
+        # Pandas' row numbers, unless they are all there is before two coordinates.
+        names = names[1:] if len(names) > 3 and names[0] == "column_1" else names
+    ids = body[(labelled or names or body.columns)[0]].str.normalize("NFC")
     reject_cells(ids, ids == "", "is no sensor id")
     reject_cells(ids, ids.duplicated(), "is listed twice")
 

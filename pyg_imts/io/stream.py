@@ -137,12 +137,13 @@ class _RowFiller:
             if re.fullmatch(NUMBER, cells[i]):  # so the first row's text stood among numbers
                 raise numbers.not_a_number(self.first_line, self.names[i], text)
         readings = [cells[i] for i in self.fields]
-        if numbers.decimal is None:
-            marked = (i for i in self.fields if re.search(r"[.,]\d", cells[i]))
+        if numbers.decimal is None and (
+            marked := [i for i in self.fields if re.search(r"[.,]\d", cells[i])]
+        ):
             columns = (pd.Series(cells[i], [line], name=self.names[i]) for i in marked)
-            numbers.decimal = find_decimal(columns, self.separator)
+            numbers.decimal = find_decimal(columns, self.separator) or "."
         values, wrong = numbers.parse(pa.array(readings, pa.large_string()))
-        for i in np.flatnonzero(wrong):
+        for i in np.flatnonzero(wrong).tolist():
             raise numbers.not_a_number(line, self.index[i], readings[i])
         for i, value in enumerate(values.tolist()):
             if (

@@ -32,10 +32,12 @@ class Table:
         """Write the input with its gaps taken from `values`, which is shaped like `frame`."""
         sheet = self._sheet
         cells, typed = dict(sheet.grid.cells.items()), dict(sheet.typed)
+        stored = dict(sheet.grid.typed)
         for column, new in self._in_file_order(values):
-            text, typed[column] = self._put(column, new, typed[column].isna() & ~np.isnan(new))
-            cells[column] = text
-        stored = {i: kept for i, kept in sheet.grid.typed.items() if i not in self._readings}
+            gaps = typed[column].isna() & ~np.isnan(new)
+            if gaps.any():
+                cells[column], typed[column] = self._put(column, new, gaps)
+                stored.pop(column, None)
         grid = replace(sheet.grid, cells=pd.DataFrame(cells, copy=False), typed=stored)
         write_sheet(replace(sheet, grid=grid, typed=typed), path)
 

@@ -16,6 +16,8 @@ _TIME_NAME = re.compile(
     r"([ _](utc|local|s|ms|sec|min|h)| ?[(\[].*)?",
     re.IGNORECASE,
 )
+_MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?$")  # how exports often pad a bare date
+_ODD_DATE = re.compile(r"\d{4}\D\d\d?\D\d\d?(?!\d)|.*\b\d\d?[-/. ]+\w+[-/., ]+\d{4}\b|.* \d\d:\d\d")
 
 
 class TimeColumns:
@@ -48,11 +50,18 @@ class TimeColumns:
         elif dates:
             if len(dates) > 1:
                 raise ValueError(f"the columns {dates} all hold dates; choose one with --time")
-            has_clock = any(re.search(r"\d[T ]\d\d?[:.]\d", text) for text in samples[dates[0]])
+            days = [_MIDNIGHT.sub("", text) if clocks else text for text in samples[dates[0]]]
+            has_clock = any(re.search(r"\d[T ]\d\d?[:.]\d", text) for text in days)
             hours = [n for n in parts if n.lower() in _PARTS[3:] and n not in dates]
             found = dates + ([] if has_clock else clocks[:1] or hours)
         else:
-            found = (names or clocks or [n for n in samples if _TIME_NAME.fullmatch(n)])[:1]
+            # Dates in an unknown spelling must stop the run, not pass for a column of notes.
+            likely = [
+                name
+                for name, texts in samples.items()
+                if _TIME_NAME.fullmatch(name) or _mostly(map(_ODD_DATE.match, texts))
+            ]
+            found = (names or clocks or likely)[:1]
         self.names = found + [name for name in names if name not in found]
         self.day_first = day_first
         self.is_clock = not dates and len(self.names) == 1 and self.names[0] in clocks
@@ -62,7 +71,9 @@ class TimeColumns:
     def parse(self, line: int, cells: Sequence[str]) -> datetime | float:
         """The time in one row's time cells. Times with an offset come back in UTC."""
         count = 3 if self._from_parts else 1
-        whole = [cell.removesuffix(".0") for cell in cells] if len(cells) > 1 else cells
+        whole = cells
+        if len(cells) > 1:
+            whole = [_MIDNIGHT.sub("", cell).removesuffix(".0") for cell in cells]
         clock = ":".join(f"{cell:0>2}" for cell in whole[count:] if cell)
         text = f"{'-'.join(whole[:count])} {clock}".strip()
         try:
