@@ -1,0 +1,93 @@
+"""A table's columns as nodes and channels."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+
+def sensor_of(label: Hashable) -> Hashable:
+    return label[0] if isinstance(label, tuple) else label
+
+
+def variable_of(label: Hashable) -> Hashable:
+    return label[1:] if isinstance(label, tuple) else ()
+
+
+@dataclass
+class Columns:
+    """Column labels, each a sensor or a `(sensor, variable)` pair, and their cells in `[N, F]`."""
+
+    labels: list[Hashable]
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return pd.Index(self.labels)
+
+    @cached_property
+    def sensors(self) -> list[Hashable]:
+        return list(dict.fromkeys(map(sensor_of, self.labels)))
+
+    @cached_property
+    def variables(self) -> list[Hashable]:
+        return list(dict.fromkeys(map(variable_of, self.labels)))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.sensors), len(self.variables)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """Each column's position among the `N * F` cells of a row."""
+        node = {sensor: n for n, sensor in enumerate(self.sensors)}
+        channel = {variable: f for f, variable in enumerate(self.variables)}
+        cells = [node[sensor_of(c)] * len(channel) + channel[variable_of(c)] for c in self.labels]
+        return np.array(cells, dtype=np.int64)
+
+    @property
+    def node(self) -> np.ndarray:
+        """Each column's position in `sensors`."""
+        return self.cells // len(self.variables)
+
+    def locate(self, labels: pd.Index) -> np.ndarray:
+        """The position of each of `labels` among these columns."""
+        try:
+            return np.array([self._positions[label] for label in labels.tolist()], dtype=np.int64)
+        except KeyError as unknown:
+            raise ValueError(f"Column {unknown} was not in the table given to fit") from None
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {label: position for position, label in enumerate(self.labels)}
+
+    def to_grid(self, values: np.ndarray) -> np.ndarray:
+        """`[T, columns]` as `[T, N, F]`, with NaN where a sensor lacks a variable."""
+        grid = np.full((len(values), self.shape[0] * self.shape[1]), np.nan)
+        grid[:, self.cells] = values
+        return grid.reshape(len(values), *self.shape)
+
+    def from_grid(self, grid: np.ndarray) -> np.ndarray:
+        return grid.reshape(len(grid), -1)[:, self.cells]
+
+
+def numeric_values(frame: pd.DataFrame) -> np.ndarray:
+    """The frame as float64 with NaN for missing. Anything else is an error that names its cell."""
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"Column {repeated!r} appears more than once")
+    for label, dtype in frame.dtypes.items():
+        if dtype.kind in "mMc":
+            raise ValueError(f"Column {label!r} holds {dtype}, not readings; times go in the index")
+        if dtype.kind not in "fiub":
+            column = frame[label].astype(object)
+            text = column[column.notna() & pd.to_numeric(column, errors="coerce").isna()]
+            if len(text):
+                raise ValueError(
+                    f"Column {label!r} holds {text.iloc[0]!r} at {text.index[0]}, not a number"
+                )
+    values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    for row, column in np.argwhere(np.isinf(values))[:1]:
+        raise ValueError(f"Column {frame.columns[column]!r} holds infinity at {frame.index[row]}")
+    return values

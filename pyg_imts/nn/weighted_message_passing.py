@@ -1,0 +1,62 @@
+"""The weighted sum over neighbours that all graph layers share."""
+
+from typing import Any
+
+from torch import Tensor
+from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.inits import reset
+
+from pyg_imts.nn.adjacency import Graph, to_dense
+
+# A matrix product spends about this many times less on an entry than scattering does on an edge.
+_MATMUL_ADVANTAGE = 64
+
+
+class WeightedMessagePassing(MessagePassing):
+    """Sums weighted messages, by a matrix product wherever that is cheaper than scattering.
+
+    Node features are `[..., N, F]`, or `[N, ..., F]` with `node_dim=0`.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, **kwargs: Any) -> None:
+        super().__init__(aggr="sum", **kwargs)
+        if self.node_dim not in (0, -2) or self.flow != "source_to_target":
+            raise ValueError("Expected 'node_dim' of -2 or 0, and 'flow' from source to target")
+        self.in_channels = in_channels
+        self.out_channels = out_channels
+
+    def reset_parameters(self) -> None:
+        for module in self.children():
+            reset(module)
+
+    def densify(self, graph: Graph, x: Tensor, advantage: int = _MATMUL_ADVANTAGE) -> Graph:
+        """`graph` as a matrix, if that is both faster and smaller than its messages of `x`."""
+        if graph.edge_index is None or self.explain:
+            return graph
+        num_nodes, num_edges = x.size(self.node_dim), graph.edge_index.size(1)
+        width = x.size(-1) if graph.weight.dim() > 1 else x.numel() // max(num_nodes, 1)
+        if num_nodes * num_nodes > num_edges * min(width, advantage):
+            return graph
+        return to_dense(graph, num_nodes)
+
+    def sum_neighbors(self, x: Tensor, graph: Graph) -> Tensor:
+        """For each node, the weighted sum of `x` over its incoming edges."""
+        edge_index, weight = graph
+        if edge_index is not None:
+            # propagate_type: (x: Tensor, weight: Tensor)
+            return self.propagate(edge_index, x=x, weight=weight)
+        if weight.dim() == 2:
+            return (weight @ x.flatten(1)).view(x.shape) if self.node_dim == 0 else weight @ x
+        x = x.movedim(self.node_dim, -2)
+        return (align_batch(weight, x) @ x).movedim(-2, self.node_dim)
+
+    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
+        weight = align_batch(weight.unsqueeze(-1), x_j)
+        return weight.movedim(-2, self.node_dim) * x_j
+
+
+def align_batch(weight: Tensor, x: Tensor) -> Tensor:
+    """Give `weight` as many axes as `x`, keeping its last two last and a batch axis first."""
+    while weight.dim() < x.dim():
+        weight = weight.unsqueeze(-3)
+    return weight
