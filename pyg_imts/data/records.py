@@ -99,7 +99,7 @@ def _time_order(index: pd.Index) -> np.ndarray:
         index.is_monotonic_increasing or index.is_monotonic_decreasing
     ):
         raise ValueError(
-            f"The index is out of order and repeats {index[index.duplicated()][0]}, so the order of "
-            "the rows is unclear; sort it, or pass separate records as a list of frames"
+            f"The index is out of order and repeats {index[index.duplicated()][0]}, so the "
+            "order of rows is unclear; sort it, or pass separate records as a list of frames"
         )
     return index.argsort(kind="stable")

@@ -11,6 +11,8 @@ def segment_lengths(segment: Tensor) -> Tensor:
 def segment_bounds(segment: Tensor) -> tuple[Tensor, Tensor]:
     """For each row, the first and the last row of its segment."""
     lengths = segment_lengths(segment)
+    if len(lengths) == 1:
+        return torch.zeros_like(segment), torch.full_like(segment, len(segment) - 1)
     last = (lengths.cumsum(0) - 1).repeat_interleave(lengths)
     return last - lengths.repeat_interleave(lengths) + 1, last
 

@@ -71,8 +71,8 @@ class SensorData(Data):
         """`day`, the days since a Monday's midnight, or zeros without it."""
         return self.day if "day" in self else torch.zeros_like(self.time)
 
-    def rows(self, index: slice | Tensor) -> Self:
-        """The series at the given rows. An index `[B, T]` gives a batch of windows."""
+    def rows(self, index: slice | Tensor | None) -> Self:
+        """The series at the given rows. An index `[B, T]` gives a batch, and `None` one of one."""
         out = copy.copy(self)
         for key, value in self.items():
             if key in _ROW_KEYS:

@@ -26,7 +26,7 @@ class Grid(NamedTuple):
 
 @dataclass
 class Timeline:
-    """Puts empty rows where a table has none. A hole above `max_hole` steps starts a new segment."""
+    """Puts empty rows where a table has none. A hole over `max_hole` steps starts a segment."""
 
     kind: str
     timezone: str | None

@@ -18,6 +18,8 @@ class WeightedMessagePassing(MessagePassing):
     Node features are `[..., N, F]`, or `[N, ..., F]` with `node_dim=0`.
     """
 
+    node_dim: int
+
     def __init__(self, in_channels: int, out_channels: int, **kwargs: Any) -> None:
         super().__init__(aggr="sum", **kwargs)
         if self.node_dim not in (0, -2) or self.flow != "source_to_target":

@@ -47,7 +47,7 @@ def _thin(gaps: np.ndarray, keep: np.ndarray, rng: np.random.Generator) -> np.nd
     start = np.maximum.accumulate(np.where(gaps, 0, rows + 1)).clip(max=len(gaps) - 1)
     stop = np.minimum.accumulate(np.where(gaps, len(gaps), rows)[::-1])[::-1]
     # Long runs that begin together, and blackouts, have one cause and so share one fate.
-    together = (stop - start >= _LONG_RUN) | gaps.all(1)[start]
+    together = (stop - start >= _LONG_RUN) | np.take(gaps.all(1), start)
     own_luck = np.take_along_axis(rng.random(gaps.shape), start, axis=0)
     return gaps & (np.where(together, rng.random(len(gaps))[start], own_luck) < keep)
 

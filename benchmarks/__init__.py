@@ -1,0 +1,1 @@
+"""The benchmark runner: `python -m benchmarks --help`, from a checkout."""

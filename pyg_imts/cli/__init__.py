@@ -1,0 +1,1 @@
+"""The `pyg-imts` command."""

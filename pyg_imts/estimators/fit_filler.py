@@ -1,0 +1,119 @@
+"""Fitting a filler: the Gaussian model, then the network on top."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyg_imts.data import SensorData
+from pyg_imts.data.windows import sample_rows
+from pyg_imts.estimators.filler import Filler
+from pyg_imts.estimators.recipes import Recipe
+from pyg_imts.gaussian import GaussianGraphModel, fit_gaussian
+from pyg_imts.models import Corrector, DynIMTS, SaD
+from pyg_imts.models.features import Describer
+from pyg_imts.training.batches import training_batches, validation_batches
+
+_VALIDATION_CELLS, _MIN_VALIDATION_ROWS = 400_000, 512
+_VALIDATION_WINDOW = 256
+_TRAINING_TOLERANCE = 2e-3
+# Of a time limit: for choosing Gaussian settings ahead of a network, and for all of the learning.
+_GAUSSIAN_SHARE, _LEARNING_SHARE = 0.25, 0.9
+_MAX_QUADRATIC_NODES = 2000
+
+
+@dataclass
+class Budget:
+    """Where and for how long a fit may run."""
+
+    device: torch.device
+    seconds: float = math.inf
+    verbose: bool | None = None
+
+    def __post_init__(self) -> None:
+        self._started = time.monotonic()
+
+    def deadline(self, share: float) -> float:
+        return self._started + share * self.seconds
+
+
+def fit_filler(
+    data: SensorData,
+    gaps: np.ndarray,
+    recipe: Recipe,
+    causal: bool,
+    steps_a_day: float,
+    budget: Budget,
+    rng: np.random.Generator,
+) -> tuple[Filler, Tensor]:
+    """The filler, and the graph between nodes that it learned, as a sparse `adj_t`.
+
+    `data` has its validation cells hidden, and `gaps` `[rows, N * F]` are the table's own.
+    """
+    num_nodes, channels = data.x.shape[1:]
+    if (causal or recipe.model == "sad") and num_nodes * channels > _MAX_QUADRATIC_NODES:
+        raise ValueError(
+            f"Causal models and SaD take at most {_MAX_QUADRATIC_NODES} columns, got "
+            f"{num_nodes * channels}; use model='auto' with causal=False"
+        )
+    # A model that is no prior only shapes samples, so it gets no time for choosing settings.
+    share = _LEARNING_SHARE if recipe.model == "gaussian" else _GAUSSIAN_SHARE
+    deadline = budget.deadline(share) if recipe.prior else -math.inf
+    gaussian = fit_gaussian(data, recipe.gaussian, causal, int(rng.integers(2**32)), deadline)
+    filler = Filler(gaussian, causal, recipe.prior)
+    if recipe.model == "gaussian":
+        return filler, _gaussian_graph(gaussian, channels)
+
+    from pyg_imts.training.train import train  # Lightning takes seconds to import.
+
+    schedule = recipe.schedule(data.num_steps, num_nodes * channels, budget.device)
+    held = sample_rows(data, max(_VALIDATION_CELLS // (num_nodes * channels), _MIN_VALIDATION_ROWS))
+    settings: dict[str, Any] = {"num_nodes": num_nodes, "in_channels": channels, **recipe.network}
+    if recipe.model == "auto":
+        filler.describer = Describer.fit(gaussian, held, steps_a_day)
+    held = filler.prepare(held)[0]
+    if recipe.model == "auto":
+        neighbors = gaussian.neighbors[:, 1:]
+        settings |= {
+            "num_features": held.features.size(-1),
+            "num_neighbors": neighbors.size(1),
+            "causal": causal,
+        }
+    network = filler.network = recipe.network_class.build(**settings)
+    if isinstance(network, Corrector):
+        network.connect(neighbors, gaussian.strengths()[:, 1:])
+    if isinstance(network, SaD):
+        filler.window = schedule.window
+
+    validation = validation_batches(held, filler.window or _VALIDATION_WINDOW)
+    batches = training_batches(
+        data,
+        gaps,
+        lambda copy: filler.prepare(copy, tolerance=_TRAINING_TOLERANCE)[0],
+        schedule,
+        rng,
+    )
+    seconds = budget.deadline(_LEARNING_SHARE) - time.monotonic()
+    train(network, batches, validation, schedule, budget.device, seconds, budget.verbose)
+
+    with torch.no_grad():
+        if isinstance(network, SaD):
+            network.choose_path(validation)
+            return filler, network.learned_graph(validation[0]).to_sparse()
+        if isinstance(network, DynIMTS):
+            return filler, network.learned_graph().to_sparse()
+    return filler, _gaussian_graph(gaussian, channels)
+
+
+def _gaussian_graph(gaussian: GaussianGraphModel, channels: int) -> Tensor:
+    """Each node's reliance on the others, averaged over its variables."""
+    source = gaussian.neighbors // channels
+    target = source[:, :1].expand_as(source)
+    weight = gaussian.strengths() * (source != target) / channels
+    size = (len(source) // channels,) * 2
+    index = torch.stack([target.flatten(), source.flatten()])
+    return torch.sparse_coo_tensor(index, weight.flatten(), size, check_invariants=True).coalesce()

@@ -1,0 +1,148 @@
+"""Fitting a whole pipeline to a user's records."""
+
+import datetime
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from pyg_imts.data import Scaler
+from pyg_imts.data.columns import Columns
+from pyg_imts.data.records import Records, Rows
+from pyg_imts.data.timeline import Timeline
+from pyg_imts.estimators import uncertainty
+from pyg_imts.estimators.fit_filler import Budget, fit_filler
+from pyg_imts.estimators.pipeline import Pipeline
+from pyg_imts.estimators.plausibility import Fences, Limits
+from pyg_imts.estimators.recipes import Recipe
+from pyg_imts.estimators.uncertainty import Calibration
+from pyg_imts.estimators.validation import choose_fallback, hide_for_validation, validation_table
+from pyg_imts.estimators.virtual import VirtualSensors
+
+_MIN_ROWS = 20
+_MIN_AUTO_ROWS, _MIN_AUTO_READINGS = 200, 1000
+
+
+class Fitted(NamedTuple):
+    """All that a fit leaves behind."""
+
+    model: str
+    """The model in use: a simpler one than was asked for, if the table was short."""
+    pipeline: Pipeline
+    calibration: Calibration | None
+    validation: dict[str, np.ndarray]
+    edge_index: np.ndarray
+    edge_weight: np.ndarray
+    """The learned graph, between positions in `pipeline.columns.sensors`."""
+
+
+def unfitted_pipeline(
+    records: Records, causal: bool, max_gap: Any, bounds: Any, positions: Any, edges: Any
+) -> tuple[Pipeline, Rows]:
+    """A pipeline that has all but its model, and the rows to learn from, less wild readings."""
+    columns, timeline = Columns(records.labels()), Timeline.fit(records.times)
+    rows = records.rows(columns, timeline)
+    if np.isnan(rows.values).all():
+        raise ValueError("The table has no readings at all")
+    fences = Fences.fit(rows.values)
+    values = np.where(fences.outside(rows.values), np.nan, rows.values)
+    varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+    virtual = VirtualSensors.fit(values, columns, positions, edges)
+    pipeline = Pipeline(
+        columns=columns,
+        modelled=np.flatnonzero(varies),
+        timeline=timeline,
+        causal=causal,
+        fences=fences,
+        scaler=_fit_scaler(values),
+        limits=Limits.fit(values, columns.labels, bounds),
+        virtual=virtual,
+        fallback=np.where(varies, 0, np.inf),
+        max_gap=_in_steps(max_gap, timeline),
+    )
+    return pipeline, rows._replace(values=values)
+
+
+def fit_pipeline(
+    pipeline: Pipeline, rows: Rows, recipe: Recipe, budget: Budget, rng: np.random.Generator
+) -> Fitted:
+    modelled, gaps = pipeline.modelled, np.isnan(rows.values)
+    hidden = np.zeros_like(gaps)
+    if len(modelled):
+        hidden[:, modelled] = hide_for_validation(gaps[:, modelled], rng)
+    truth = np.where(hidden, rows.values, np.nan)
+    visible = rows._replace(values=np.where(hidden, np.nan, rows.values))
+
+    model = _affordable(recipe.model, ~gaps[:, modelled]) if hidden.any() else "interpolation"
+    edge_index, edge_weight = np.zeros((2, 0), dtype=np.int64), np.zeros(0, dtype=np.float32)
+    if model == "interpolation":
+        pipeline.fallback[modelled] = np.inf
+    else:
+        pipeline.scaler = _fit_scaler(visible.values)
+        series, position = pipeline.to_series(rows)
+        cells = torch.zeros_like(series.mask)
+        cells[position] = torch.from_numpy(pipeline.nodes.to_grid(hidden[:, modelled]) == 1)
+        own_gaps = pipeline.nodes.to_grid(gaps[:, modelled]).reshape(len(gaps), -1) == 1
+        pipeline.filler, graph = fit_filler(
+            series.hide(cells),
+            own_gaps,
+            replace(recipe, model=model),
+            pipeline.causal,
+            pipeline.timeline.steps_a_day,
+            budget,
+            rng,
+        )
+        sensor = np.zeros(pipeline.nodes.shape[0], dtype=np.int64)
+        sensor[pipeline.nodes.node] = pipeline.columns.node[modelled]
+        edge_index, edge_weight = sensor[graph.indices().flip(0).numpy()], graph.values().numpy()
+
+    fill, _ = pipeline.run(visible)
+    pipeline.limits.match_zeros(fill.estimate, truth)
+    if recipe.model in ("auto", "gaussian"):  # The papers' models are reported as they are.
+        pipeline.fallback = choose_fallback(pipeline, fill, truth)
+    enough = hidden.sum() >= uncertainty.MIN_CELLS
+    calibration = Calibration.fit(pipeline, fill, truth) if enough else None
+    return Fitted(
+        model,
+        pipeline,
+        calibration,
+        validation_table(pipeline, fill, truth),
+        edge_index,
+        edge_weight,
+    )
+
+
+def _affordable(model: str, readings: np.ndarray) -> str:
+    num_rows = readings.any(1).sum()
+    if num_rows < _MIN_ROWS:
+        return "interpolation"
+    is_short = num_rows < _MIN_AUTO_ROWS or readings.sum() < _MIN_AUTO_READINGS
+    return "gaussian" if model == "auto" and is_short else model
+
+
+def _fit_scaler(values: np.ndarray) -> Scaler:
+    x = torch.from_numpy(values)
+    scaler = Scaler.fit(x, ~x.isnan())
+    if not scaler.scale.isfinite().all():
+        raise ValueError("The table holds numbers too large to square in double precision")
+    scaler.mean[x.isnan().all(0)] = torch.nan
+    return scaler
+
+
+def _in_steps(max_gap: Any, timeline: Timeline) -> float | None:
+    if max_gap is None:
+        return None
+    if isinstance(max_gap, str | datetime.timedelta | np.timedelta64):
+        if timeline.kind == "numbers":
+            raise ValueError(f"'max_gap' of {max_gap} needs dates; give a number of rows instead")
+        try:
+            max_gap = pd.Timedelta(max_gap).total_seconds() / timeline.step
+        except ValueError:
+            raise ValueError(
+                f"Expected 'max_gap' as a duration such as '6h', got {max_gap!r}"
+            ) from None
+    if not max_gap >= 0:
+        raise ValueError("Expected 'max_gap' of zero or more")
+    return float(max_gap)

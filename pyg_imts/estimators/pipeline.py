@@ -1,0 +1,174 @@
+"""A fitted imputer's whole path, from rows with gaps to filled rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from pyg_imts.data import Scaler, SensorData
+from pyg_imts.data.columns import Columns
+from pyg_imts.data.gaps import Reading, between, last_reading, next_reading
+from pyg_imts.data.records import Rows
+from pyg_imts.data.segments import segment_bounds
+from pyg_imts.data.timeline import Timeline
+from pyg_imts.estimators.filler import Filler, FillerState
+from pyg_imts.estimators.plausibility import Fences, Limits
+from pyg_imts.estimators.virtual import VirtualSensors
+
+_MIN_OCCUPANCY = 0.5
+_FARTHEST_SCORE = 1e6
+
+
+class PipelineState(NamedTuple):
+    """What a causal pipeline carries from one row to the next."""
+
+    clock: np.ndarray
+    streak: np.ndarray
+    last: Reading
+    filler: FillerState | None
+
+
+class Surroundings(NamedTuple):
+    """`[R, columns]` each: what the readings on either side say about a cell."""
+
+    baseline: np.ndarray
+    """Interpolation, or the last reading if causal. NaN without any reading."""
+    since: np.ndarray
+    until: np.ndarray
+    """In usual steps. Infinite without such a reading, and `until` always if causal."""
+
+
+class Fill(NamedTuple):
+    rows: Rows
+    """The input, less its wild readings."""
+    around: Surroundings
+    estimate: np.ndarray
+    """`[R, columns]`, the model's alone."""
+
+
+@dataclass
+class Pipeline:
+    """
+    Attributes:
+        columns: All columns seen in fit.
+        modelled: The positions of those that vary, which are the ones that `filler` sees.
+        scaler: For all columns. Its mean is NaN for those with no readings.
+        fallback: For each column, how many steps into a gap the baseline is mixed in. Zero is the
+            model alone, and infinity the baseline alone.
+        max_gap: In usual steps. Longer gaps stay empty.
+    """
+
+    columns: Columns
+    modelled: np.ndarray
+    timeline: Timeline
+    causal: bool
+    fences: Fences
+    scaler: Scaler
+    limits: Limits
+    virtual: VirtualSensors
+    fallback: np.ndarray
+    max_gap: float | None
+    filler: Filler | None = None
+
+    @cached_property
+    def nodes(self) -> Columns:
+        """The modelled columns as the filler's nodes and channels."""
+        nodes = Columns([self.columns.labels[column] for column in self.modelled])
+        if len(nodes.labels) < _MIN_OCCUPANCY * np.prod(nodes.shape):
+            return Columns(self.modelled.tolist())  # Few variables are shared: a node a column.
+        return nodes
+
+    def to_series(
+        self, rows: Rows, after: np.ndarray | None = None
+    ) -> tuple[SensorData, np.ndarray]:
+        """The standardised series on its grid, and where in it each row lies.
+
+        `after` is the clock of an earlier row that these rows continue.
+        """
+        grid = self.timeline.place(rows.clocks, rows.is_first, after)
+        scores = self.scaler.transform(torch.from_numpy(rows.values)).numpy()[:, self.modelled]
+        x = np.full((len(grid.time), *self.nodes.shape), np.nan, dtype=np.float32)
+        x[grid.position] = self.nodes.to_grid(scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE))
+        time, segment, day = map(torch.from_numpy, (grid.time, grid.segment, grid.day))
+        return SensorData(torch.from_numpy(x), time=time, segment=segment, day=day), grid.position
+
+    def from_series(self, values: torch.Tensor, position: np.ndarray) -> np.ndarray:
+        """`[R, columns]` from `values` on the grid, with zeros in the columns not modelled."""
+        out = np.zeros((len(position), len(self.columns.labels)))
+        out[:, self.modelled] = self.nodes.from_grid(values.numpy()[position])
+        return out
+
+    @torch.inference_mode()
+    def run(self, rows: Rows, state: PipelineState | None = None) -> tuple[Fill, PipelineState]:
+        wild, streak = self.fences.wild(rows, state.streak if state else 0)
+        rows = rows._replace(values=np.where(wild, np.nan, rows.values))
+        around, last = self.surroundings(rows, self.causal, state.last if state else None)
+        scores, filler_state = np.zeros_like(rows.values), None
+        if self.filler is not None:
+            series, position = self.to_series(rows, state.clock if state else None)
+            continues = state is not None and not series.segment[0]
+            filled, filler_state = self.filler.fill(
+                series, state.filler if state and continues else None
+            )
+            scores = self.from_series(filled, position)
+            if not np.isfinite(scores).all():
+                raise FloatingPointError(
+                    "The model's output diverged: the data is too unlike that in fit"
+                )
+        estimate = self.scaler.inverse_transform(torch.from_numpy(scores)).numpy()
+        return Fill(rows, around, estimate), PipelineState(
+            rows.clocks[-1], streak, last, filler_state
+        )
+
+    def surroundings(
+        self, rows: Rows, causal: bool, earlier: Reading | None = None
+    ) -> tuple[Surroundings, Reading]:
+        x = torch.from_numpy(rows.values).unsqueeze(-1)
+        mask, record = ~x.isnan(), torch.from_numpy(rows.is_first.cumsum())
+        x, time = x.nan_to_num(), torch.from_numpy(rows.clocks[:, 0] / self.timeline.step)
+        before, last = last_reading(x, mask, time, record, earlier)
+        after = Reading.none(x) if causal else next_reading(x, mask, time, record)
+        baseline = before.value if causal else between(before, after, time)
+        since, until = (reading.distance(time).numpy()[..., 0] for reading in (before, after))
+        unread = np.isinf(since) & np.isinf(until)
+        return Surroundings(np.where(unread, np.nan, baseline.numpy()[..., 0]), since, until), last
+
+    def blend(self, fill: Fill, fallback: np.ndarray | float | None = None) -> np.ndarray:
+        """Plausible values for all cells, mixed by the pipeline's own `fallback` or another."""
+        baseline, since, until = fill.around
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = np.exp(
+                -np.minimum(since, until) / (self.fallback if fallback is None else fallback)
+            )
+        mixed = np.where(share > 0, share * baseline + (1 - share) * fill.estimate, fill.estimate)
+        mixed = np.where(share == 1, baseline, mixed)
+        if len(self.virtual.columns):
+            known = np.where(np.isnan(fill.rows.values), mixed, fill.rows.values)
+            mixed[:, self.virtual.columns] = self.virtual.rebuild(known)
+        return self.limits.apply(mixed, baseline)
+
+    def values(self, fill: Fill) -> np.ndarray:
+        """The value for each cell, were it missing. NaN where it must stay empty."""
+        values = self.blend(fill)
+        if self.max_gap is not None:
+            too_long = self._gap_lengths(fill) > self.max_gap + 1e-6
+            too_long[:, self.virtual.columns] = False
+            values[too_long] = np.nan
+        return values
+
+    def _gap_lengths(self, fill: Fill) -> np.ndarray:
+        """In usual steps: to the next reading or the record's end, or so far if causal."""
+        if self.causal:
+            return fill.around.since
+        time = fill.rows.clocks[:, :1] / self.timeline.step
+        first, last = (
+            b.numpy() for b in segment_bounds(torch.from_numpy(fill.rows.is_first.cumsum()))
+        )
+        since = np.minimum(fill.around.since, time - time[first] + 1)
+        return since + np.minimum(fill.around.until, time[last] - time + 1) - 1
+
+
+def keep_readings(rows: Rows, fills: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(rows.values), fills, rows.values)

@@ -1,0 +1,93 @@
+"""Each model's default settings, and the user's changes to them."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
+
+import torch
+
+from pyg_imts.gaussian import GaussianSettings
+from pyg_imts.models import Corrector, DynIMTS, ImputationModel, SaD
+from pyg_imts.training.devices import has_fast_bfloat16
+from pyg_imts.training.schedule import Schedule
+
+
+class _Effort(NamedTuple):
+    """A network and how it trains. Steps grow with the table, between the two limits."""
+
+    network: type[ImputationModel]
+    prior: bool
+    window: int
+    batch_cells: int
+    lr: float
+    cells_a_step: int
+    steps: tuple[int, int]
+
+
+_EFFORTS = {
+    "auto": _Effort(Corrector, True, 48, 14_000, 6e-3, 150, (100, 1500)),
+    "dynimts": _Effort(DynIMTS, False, 24, 14_000, 1e-2, 150, (200, 1500)),
+    "sad": _Effort(SaD, True, 24, 28_000, 3e-3, 150, (200, 1500)),
+}
+MODELS = ("auto", "gaussian", "dynimts", "sad")
+_MAX_BATCH_SIZE = 32
+_SET_BY_THE_TABLE = {"num_nodes", "in_channels", "num_features", "num_neighbors", "causal"}
+
+
+@dataclass
+class Recipe:
+    """`model_params`, sorted by the part that each setting belongs to."""
+
+    model: str
+    prior: bool
+    gaussian: dict[str, Any]
+    network: dict[str, Any]
+    training: dict[str, Any]
+
+    @classmethod
+    def parse(cls, model: str, params: Mapping[str, Any] | None) -> Self:
+        if model not in MODELS:
+            raise ValueError(f"Expected 'model' to be one of {', '.join(MODELS)}, got {model!r}")
+        params, effort = params or {}, _EFFORTS.get(model)
+        parts = [{field.name for field in fields(GaussianSettings)}, set(), set(), set()]
+        if effort is not None:
+            parts[1] = inspect.signature(effort.network).parameters.keys() - _SET_BY_THE_TABLE
+            parts[2] = {field.name for field in fields(Schedule)}
+            parts[3] = set() if model == "auto" else {"prior"}
+        known = sorted(set.union(*parts))
+        for name in params.keys() - known:
+            raise ValueError(f"Model {model!r} has no setting {name!r}; it has {', '.join(known)}")
+        gaussian, network, training, _ = (
+            {k: params[k] for k in params if k in part} for part in parts
+        )
+        if network.get("pool") == "batch":
+            raise ValueError(
+                "pool='batch' lets a fill read later rows; use models.DynIMTS for that"
+            )
+        # Refuse bad values now, even if the table turns out too short to use them.
+        GaussianSettings(**gaussian)
+        Schedule(**{"steps": 1, "window": 1, "batch_size": 1, "lr": 1.0, **training})
+        prior = effort is None or params.get(
+            "prior", effort.prior and not network.get("as_printed")
+        )
+        return cls(model, bool(prior), gaussian, network, training)
+
+    @property
+    def network_class(self) -> type[ImputationModel]:
+        return _EFFORTS[self.model].network
+
+    def schedule(self, num_rows: int, width: int, device: torch.device) -> Schedule:
+        effort = _EFFORTS[self.model]
+        window = self.training.get("window", min(effort.window, num_rows))
+        fewest, most = effort.steps
+        defaults = {
+            "steps": min(max(num_rows * width // effort.cells_a_step, fewest), most),
+            "window": window,
+            "batch_size": min(
+                max(effort.batch_cells // max(window * width, 1), 1), _MAX_BATCH_SIZE
+            ),
+            "lr": effort.lr,
+            "bfloat16": self.model == "auto" and has_fast_bfloat16(device),
+        }
+        return Schedule(**defaults | self.training)

@@ -1,0 +1,59 @@
+"""Hiding readings to validate on, and what is decided from them."""
+
+import numpy as np
+
+from pyg_imts.estimators.pipeline import Fill, Pipeline
+from pyg_imts.transforms.lookalike import LookalikeGaps
+
+_SHARE = 0.14
+_MAX_CELLS = 100_000
+_MIN_A_COLUMN = 5
+_FALLBACKS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
+
+
+def hide_for_validation(gaps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Readings to hide, shaped like `gaps` `[R, columns]`: some of each column, never most."""
+    share = min(_SHARE, _MAX_CELLS / gaps.size)
+    hidden = LookalikeGaps(gaps, share).draw(len(gaps), rng) & ~gaps
+    for column in range(gaps.shape[1]):
+        readings = np.flatnonzero(~gaps[:, column])
+        if hidden[:, column].sum() > len(readings) / 3:
+            hidden[:, column] = False
+        if hidden[:, column].sum() < _MIN_A_COLUMN:
+            count = min(max(round(share * len(readings)), _MIN_A_COLUMN), len(readings) // 5)
+            hidden[rng.choice(readings, count, replace=False), column] = True
+    return hidden
+
+
+def column_errors(values: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Each column's mean absolute error where both exist, or NaN."""
+    error = np.abs(values - truth)
+    with np.errstate(invalid="ignore"):
+        return np.nansum(error, axis=0) / (~np.isnan(error)).sum(0)
+
+
+def choose_fallback(pipeline: Pipeline, fill: Fill, truth: np.ndarray) -> np.ndarray:
+    """For each column, the least reach of the baseline that validates no worse than it alone.
+
+    A column has few hidden gaps, so the least change is the one that chance misleads the least.
+    """
+    chosen = np.full(truth.shape[1], np.inf)
+    limit = column_errors(pipeline.blend(fill, chosen), truth)
+    for reach in _FALLBACKS:
+        undecided = np.isinf(chosen)
+        if undecided.any():
+            is_worse = column_errors(pipeline.blend(fill, reach), truth) > limit
+            chosen[undecided & ~is_worse] = reach
+    return np.maximum(chosen, pipeline.fallback)
+
+
+def validation_table(pipeline: Pipeline, fill: Fill, truth: np.ndarray) -> dict[str, np.ndarray]:
+    table = {
+        "mae": column_errors(pipeline.blend(fill), truth),
+        "interpolation_mae": column_errors(
+            pipeline.surroundings(fill.rows, False)[0].baseline, truth
+        ),
+    }
+    if pipeline.causal:
+        table["last_value_mae"] = column_errors(fill.around.baseline, truth)
+    return table | {"hidden_readings": (~np.isnan(truth)).sum(0), "fallback": pipeline.fallback}

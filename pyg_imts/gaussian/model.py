@@ -1,0 +1,97 @@
+"""The parameters of the sparse Gaussian graph model."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch_geometric.utils import to_torch_csr_tensor
+
+from pyg_imts.data import SensorData
+from pyg_imts.gaussian.seasons import seasonal_terms
+from pyg_imts.gaussian.warp import Warp
+
+# A faint pull of each missing cell to its column's mean keeps fills bounded in any gap.
+ANCHOR = 0.02
+_DENSE_COLUMNS = 300
+
+
+def neighbor_matrix(neighbors: Tensor, values: Tensor, transpose: bool = False) -> Tensor:
+    """`values` `[D, K]` at their neighbours' places in `[D, D]`, sparse if that is large."""
+    size, count = neighbors.shape
+    rows, columns = torch.arange(size).repeat_interleave(count), neighbors.flatten()
+    index = (columns, rows) if transpose else (rows, columns)
+    if size <= _DENSE_COLUMNS:
+        return values.new_zeros(size, size).index_put_(index, values.flatten())
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta".
+        return to_torch_csr_tensor(torch.stack(index), values.flatten(), size)
+
+
+@dataclass
+class GaussianGraphModel:
+    r"""One sparse regression for each of `D` columns, on the warped scale `z`.
+
+    .. math::
+        z_{t,i} = \sum_{k, l} w_{i,k,l} \, z_{t-l, n_{i,k}} + \mathbf{c}_i^\top \mathbf{s}_t
+        + \sigma_i \epsilon_{t,i}
+
+    Lag zero weighs only columns before `i`, so the regressions define one joint density. Rows
+    before a segment's first count as equal to it.
+
+    Attributes:
+        warp: From the data's scale to `z`.
+        neighbors: `[D, K]`, the columns :math:`n_{i,k}`. Each column's first is itself.
+        weights: `[D, K, lags + 1]`.
+        seasonal: `[D, S]`, the weights :math:`\mathbf{c}` of the seasonal terms.
+        sigma: `[D]`.
+        daily: The number of daily harmonics.
+        weekly: Whether there are weekly terms.
+        tails: The degrees of freedom of Student's t for :math:`\epsilon`, or `None` for normal.
+        memory: Over about this many rows, each regression's constant follows its mean innovation.
+    """
+
+    warp: Warp
+    neighbors: Tensor
+    weights: Tensor
+    seasonal: Tensor
+    sigma: Tensor
+    daily: int
+    weekly: bool
+    tails: float | None
+    memory: int
+
+    @property
+    def lags(self) -> int:
+        return self.weights.size(-1) - 1
+
+    @cached_property
+    def coefficients(self) -> Tensor:
+        r"""`[D, K, lags + 1]`: what each regressor adds to :math:`\epsilon`."""
+        own = torch.zeros_like(self.weights)
+        own[:, 0, 0] = 1
+        return (own - self.weights) / self.sigma.view(-1, 1, 1)
+
+    @cached_property
+    def operators(self) -> list[Tensor]:
+        """The coefficients of each lag as a matrix."""
+        return [neighbor_matrix(self.neighbors, lag) for lag in self.coefficients.unbind(-1)]
+
+    @cached_property
+    def stiffness(self) -> tuple[Tensor, Tensor]:
+        """`[D]` each: the precision of a cell given all others, and per cell of a long run."""
+        single, whole = self.coefficients.square().sum(-1), self.coefficients.sum(-1).square()
+        anchor, column = torch.full_like(self.sigma, ANCHOR), self.neighbors.flatten()
+        return anchor.index_add(0, column, single.flatten()), anchor.index_add(
+            0, column, whole.flatten()
+        )
+
+    def drift(self, data: SensorData) -> Tensor:
+        """`[T, D]`: the seasonal part of each regression, in units of `sigma`."""
+        terms = seasonal_terms(data.days, self.daily, self.weekly)
+        return terms.to(self.sigma.dtype) @ self.seasonal.T / self.sigma
+
+    def strengths(self) -> Tensor:
+        """`[D, K]`: how much each neighbour counts in a column's regression, from 0 to 1."""
+        size = self.weights.norm(dim=-1)
+        return size / size.sum(-1, keepdim=True).clamp(min=1e-12)

@@ -1,0 +1,165 @@
+"""The conditional mean of the missing cells given all others, by conjugate gradients."""
+
+import numpy as np
+import torch
+from scipy.linalg.lapack import dpttrf, dpttrs
+from torch import Tensor
+
+from pyg_imts.data import SensorData
+from pyg_imts.data.gaps import interpolate
+from pyg_imts.data.segments import Neighborhood, segment_lengths
+from pyg_imts.gaussian.model import ANCHOR, GaussianGraphModel, neighbor_matrix
+
+_MAX_ITERATIONS = 500
+
+
+class Smoother:
+    """Solves for the missing cells of one series, on the warped scale, in `[T, D]`.
+
+    Inside, a series is `[D, P]`, with `lags` copies of each segment's first row before it. A lag
+    is then a shift of the flat buffer, and an iteration is two rounds of message passing.
+    `tolerance` is the last step's size, relative to the innovations, at which a segment is done.
+    """
+
+    def __init__(
+        self, model: GaussianGraphModel, data: SensorData, tolerance: float = 1e-3
+    ) -> None:
+        self.model, self.data, self.tolerance = model, data, tolerance
+        lags, lengths = model.lags, segment_lengths(data.segments)
+        segment = torch.arange(len(lengths)).repeat_interleave(lengths)
+        self.position = torch.arange(len(segment)) + lags * (segment + 1)
+        self.shape = (len(model.sigma), len(segment) + lags * len(lengths))
+        first = self.position[lengths.cumsum(0) - lengths]
+        self.copied = first.repeat_interleave(lags)
+        self.copies = self.copied - torch.arange(1, lags + 1).repeat(len(first))
+
+        self.unknown = self._pad(~data.mask.flatten(1)).view(-1).nonzero().squeeze(1)
+        padded_segment = torch.arange(len(lengths)).repeat_interleave(lengths + lags)
+        self.owner = padded_segment[self.unknown % self.shape[1]]
+        self.num_segments = len(lengths)
+        self.trust = self._pad(torch.ones_like(data.x).flatten(1))
+        self.transposed = [
+            neighbor_matrix(model.neighbors, lag, True) for lag in model.coefficients.unbind(-1)
+        ]
+        self.chain = self._factor_own_precision()
+
+    def mean(self, start: Tensor | None = None) -> Tensor:
+        """The filled series. `start` is a guess at it; by default, linear interpolation."""
+        data, model = self.data, self.model
+        z = torch.where(data.mask, model.warp.forward(data.x.flatten(1)).view_as(data.x), 0)
+        if start is None:
+            z = interpolate(z, data.mask, data.time, data.segments)
+        else:
+            z = torch.where(data.mask, z, start.view_as(z))
+        z, drift = self._pad(z.flatten(1)), self._pad(model.drift(data))
+        if model.tails is None and not model.memory:
+            return self._unpad(self._solve(z, drift, self.trust, self.tolerance))
+
+        # A first solve shows which readings surprise, and which columns stay off their regression.
+        z = self._solve(z, drift, self.trust, 3 * self.tolerance)
+        seen = data.mask.flatten(1).to(z.dtype)
+        innovation = self._unpad(self._residual(z) - drift) * seen
+        trust = torch.ones_like(seen)
+        if model.tails is not None:  # Student's t, as a mixture of normals.
+            trust = trust.lerp((model.tails + 1) / (model.tails + innovation.square()), seen)
+        if model.memory:
+            evidence = torch.stack([innovation, seen], dim=1) * trust.unsqueeze(1)
+            (sums,) = Neighborhood(data.segments).sums(evidence, [(model.memory, model.memory)])
+            drift = drift + self._pad(sums[:, 0] / (sums[:, 1] + model.memory / 2))
+        return self._unpad(self._solve(z, drift, self._pad(trust), self.tolerance))
+
+    def noise(self, rng: np.random.Generator) -> Tensor:
+        """A draw of the missing cells' deviation from their mean, under normal innovations."""
+        shocks = torch.from_numpy(rng.standard_normal(self.shape)).to(self.trust)
+        anchors = torch.from_numpy(rng.standard_normal(len(self.unknown))).to(self.trust)
+        zero = torch.zeros_like(self.trust)
+        return self._unpad(
+            self._solve(zero, shocks, self.trust, self.tolerance, anchors * ANCHOR**0.5)
+        )
+
+    def diagnostics(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        """The innovations of a filled series, and each cell's standardised leave-one-out error."""
+        innovation = (
+            self._residual(self._pad(z)) - self._pad(self.model.drift(self.data))
+        ) * self.trust
+        spread = self.model.stiffness[0].rsqrt().unsqueeze(1)
+        return self._unpad(innovation), self._unpad(self._adjoint(innovation) * spread)
+
+    def _pad(self, rows: Tensor) -> Tensor:
+        return rows.new_zeros(self.shape[::-1]).index_copy_(0, self.position, rows).T.contiguous()
+
+    def _unpad(self, padded: Tensor) -> Tensor:
+        return padded.T.contiguous().index_select(0, self.position)
+
+    def _residual(self, z: Tensor) -> Tensor:
+        lags = self.model.lags
+        buffer = torch.cat([z.new_zeros(lags), z.view(-1)])
+        buffer[lags:].view(self.shape)[:, self.copies] = z[:, self.copied]
+        return self._sum_shifted(self.model.operators, buffer, range(lags, -1, -1))
+
+    def _adjoint(self, residual: Tensor) -> Tensor:
+        lags = self.model.lags
+        buffer = torch.cat([residual.view(-1), residual.new_zeros(lags)])
+        out = self._sum_shifted(self.transposed, buffer, range(lags + 1))
+        return out.index_add_(1, self.copied, out[:, self.copies])
+
+    def _sum_shifted(self, matrices: list[Tensor], buffer: Tensor, offsets: range) -> Tensor:
+        out = buffer.new_zeros(self.shape)
+        for matrix, offset in zip(matrices, offsets, strict=True):
+            out.addmm_(matrix, buffer[offset : offset + out.numel()].view(self.shape))
+        return out
+
+    def _factor_own_precision(self) -> tuple[np.ndarray, np.ndarray]:
+        """The preconditioner: a chain along each gap, as if the other columns were known.
+
+        The chain resists one cell's move, and a whole gap's, as much as the model does.
+        """
+        single, whole = (part.double().numpy() for part in self.model.stiffness)
+        link = ((whole - single) / 2).clip(-0.499999 * single, 0.49 * single)
+        cells = self.unknown.numpy()
+        column = cells // self.shape[1]
+        # LAPACK needs two equations at least, so a spare one follows the last.
+        links = np.append(link[column[1:]] * (np.diff(cells) == 1), 0)
+        return dpttrf(np.append(single[column], 1), links)[:2] if len(cells) else (links, links)
+
+    def _precondition(self, residual: Tensor) -> Tensor:
+        solved = dpttrs(*self.chain, np.append(residual.numpy(), 0), overwrite_b=True)[0]
+        return torch.from_numpy(solved[:-1]).to(residual.dtype)
+
+    def _dot(self, left: Tensor, right: Tensor) -> Tensor:
+        """One inner product for each segment, so that no record steers another's iterations."""
+        return torch.bincount(self.owner, left * right, self.num_segments)
+
+    def _solve(
+        self, z: Tensor, drift: Tensor, trust: Tensor, tolerance: float, pull: Tensor | float = 0.0
+    ) -> Tensor:
+        if not len(self.unknown):
+            return z
+
+        def gradient(misfit: Tensor, values: Tensor) -> Tensor:
+            return (
+                self._adjoint(misfit.mul_(trust)).view(-1).index_select(0, self.unknown)
+                + ANCHOR * values
+            )
+
+        values = z.view(-1)[self.unknown]
+        residual = pull - gradient(self._residual(z) - drift, values)
+        direction = self._precondition(residual)
+        energy = self._dot(residual, direction)
+        enough = tolerance**2 * torch.bincount(self.owner, minlength=self.num_segments)
+        spread = torch.zeros_like(z)
+        for _ in range(_MAX_ITERATIONS):
+            active = energy > enough
+            if not active.any():
+                break
+            spread.view(-1).index_copy_(0, self.unknown, direction)
+            product = gradient(self._residual(spread), direction)
+            step = torch.where(active, energy / self._dot(direction, product), 0)[self.owner]
+            values.addcmul_(step, direction)
+            residual.addcmul_(step, product, value=-1)
+            solved = self._precondition(residual)
+            previous, energy = energy, self._dot(residual, solved)
+            direction = solved.addcmul(
+                torch.where(active, energy / previous, 0)[self.owner], direction
+            )
+        return z.view(-1).index_copy(0, self.unknown, values).view(self.shape)

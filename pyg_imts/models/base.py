@@ -1,0 +1,87 @@
+"""What training and the estimators ask of a network."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from pyg_imts.data import SensorData
+from pyg_imts.metrics import masked_mae
+from pyg_imts.nn.checks import check_shape
+
+
+class Objective(NamedTuple):
+    """A loss and the parameters that it updates."""
+
+    loss: Callable[[SensorData], Tensor]
+    parameters: Iterable[nn.Parameter]
+
+
+class ImputationModel(nn.Module, ABC):
+    """A network from `[B, T, N, F]` with gaps to an estimate of the same shape."""
+
+    settings: dict[str, Any]
+
+    def __init__(self, num_nodes: int, in_channels: int) -> None:
+        super().__init__()
+        self.num_nodes = num_nodes
+        self.in_channels = in_channels
+
+    @classmethod
+    def build(cls, **settings: Any) -> Self:
+        """A network that remembers all its `settings`, defaults included, so it can be saved."""
+        arguments = inspect.signature(cls).bind(**settings)
+        arguments.apply_defaults()
+        network = cls(**settings)
+        network.settings = dict(arguments.arguments)
+        return network
+
+    @abstractmethod
+    def impute(self, batch: SensorData) -> Tensor:
+        """The estimate for a batch of windows."""
+
+    def scan_batch(self, batch: SensorData, state: Any) -> tuple[Tensor, Any]:
+        """For a causal network: the estimate of rows that follow `state`, and the new state."""
+        raise NotImplementedError(f"{type(self).__name__} reads later rows")
+
+    def loss(self, batch: SensorData) -> Tensor:
+        """The mean absolute error on the batch's hidden cells."""
+        return masked_mae(self.impute(batch), batch.target, batch.target_mask)
+
+    def objectives(self) -> list[Objective]:
+        """The updates of one training step, in order."""
+        return [Objective(self.loss, self.parameters())]
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """The weights that map one set of features to another, as opposed to tables and biases."""
+        return [
+            parameter
+            for name, parameter in self.named_parameters()
+            if "weight" in name
+            and parameter.dim() == 2
+            and min(parameter.shape) > 1
+            and "embedding" not in name
+        ]
+
+    def _clean(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        check_shape("x", x, "batch", "time", self.num_nodes, self.in_channels)
+        check_shape("mask", mask, *x.shape)
+        return torch.where(mask.bool(), x, 0), mask.bool()
+
+    @staticmethod
+    def _times(x: Tensor, time: Tensor | None) -> Tensor:
+        if time is None:
+            time = torch.arange(x.size(1), device=x.device)
+        check_shape("time", time, *([x.size(0)] if time.dim() > 1 else []), x.size(1))
+        return time.double().expand(x.shape[:2])
+
+
+def reconstruction_loss(estimate: Tensor, batch: SensorData, visible_weight: float) -> Tensor:
+    """The mean absolute error on hidden cells, if any, plus a multiple of that on visible ones."""
+    loss = visible_weight * masked_mae(estimate, batch.x, batch.mask)
+    if "target_mask" in batch:
+        loss = loss + masked_mae(estimate, batch.target, batch.target_mask)
+    return loss

@@ -1,0 +1,140 @@
+"""What the correcting network is told about each cell."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from pyg_imts.data import SensorData
+from pyg_imts.data.gaps import Reading, between
+from pyg_imts.data.segments import Neighborhood
+from pyg_imts.gaussian import GaussianGraphModel, Smoother
+from pyg_imts.gaussian.model import neighbor_matrix
+from pyg_imts.gaussian.seasons import seasonal_terms
+
+_SPANS = (6, 24, 96)
+_LONGEST_GAP = 512.0
+_MAX_PERIOD = 288
+
+
+@dataclass
+class Describer:
+    """Describes cells on the Gaussian model's warped scale, mostly as differences from its fill.
+
+    Attributes:
+        step: `[D]`, each column's usual change from one row to the next.
+        neighbors: `[D, K]`.
+        peers: `[D, K]`, weights that estimate each column's level from its neighbours'.
+        period: Rows a day, or zero.
+    """
+
+    step: Tensor
+    neighbors: Tensor
+    peers: Tensor
+    period: int
+
+    @classmethod
+    def fit(cls, gaussian: GaussianGraphModel, data: SensorData, steps_a_day: float) -> Self:
+        z = Smoother(gaussian, data).mean()
+        mask, around = data.mask.flatten(1), Neighborhood(data.segments)
+        change = (z - around.shift(z, -1)).abs()
+        step = (change * mask).sum(0) / mask.sum(0).clamp(min=1)
+        others = gaussian.neighbors[:, 1:]
+        covariance = (z.T @ z / len(z)).double()
+        gram = covariance[others.unsqueeze(2), others.unsqueeze(1)] + 0.05 * torch.eye(
+            others.size(1)
+        )
+        peers = torch.linalg.solve(gram, covariance.gather(1, others)).to(z.dtype)
+        period = round(steps_a_day) if 2 <= steps_a_day <= _MAX_PERIOD else 0
+        return cls(step.clamp(min=1e-3), others, peers, period)
+
+    @cached_property
+    def _peer_matrix(self) -> Tensor:
+        return neighbor_matrix(self.neighbors, self.peers)
+
+    def __call__(
+        self,
+        gaussian: GaussianGraphModel,
+        data: SensorData,
+        z: Tensor,
+        surprises: list[Tensor],
+        readings: list[Reading],
+        recent: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Features `[T, D, C]`, the unit `[T, D]` of a correction, and `recent` for later rows.
+
+        Args:
+            gaussian: The model whose warped fill is `z`.
+            data: The series.
+            z: `[T, D]`.
+            surprises: Standardised errors of the Gaussian model, `[T, D]` each.
+            readings: Those before each cell and, unless causal, those after it.
+            recent: The third result for the rows before these, which must be of one segment.
+        """
+        mask = data.mask.flatten(1).to(z.dtype)
+        distances = torch.stack([reading.distance(data.time).flatten(1) for reading in readings])
+        values = [reading.value for reading in readings]
+        if len(readings) > 1:
+            values.append(between(readings[0], readings[1], data.time))
+        gaps = gaussian.warp.forward(torch.stack(values).flatten(2)) - z
+        gaps[: len(readings)] *= distances.isfinite()
+        apart = z - (self._peer_matrix @ z.T).T
+        context, unrest, recent = self._context(data, z, mask, apart, len(readings) == 1, recent)
+        clock = seasonal_terms(data.days, 2, True).T[1:6].to(z.dtype).unsqueeze(2)
+
+        signed = torch.cat(
+            [torch.cat([gaps, context, apart[None]]) / self.step, torch.stack([z, *surprises])]
+        )
+        features = [
+            signed.abs().log1p_().copysign_(signed),
+            unrest,
+            distances.clamp(max=_LONGEST_GAP).log1p() / 2 - 1,
+            2 / (1 + distances),
+            mask[None],
+            torch.cat([mask.mean(1, keepdim=True)[None], clock]).expand(-1, *z.shape),
+        ]
+        return (
+            torch.cat(features).permute(1, 2, 0).contiguous(),
+            self.step * gaussian.warp.slope(z),
+            recent,
+        )
+
+    def _context(
+        self,
+        data: SensorData,
+        z: Tensor,
+        mask: Tensor,
+        apart: Tensor,
+        causal: bool,
+        recent: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """How the rows around each cell differ from it, and how restless they are."""
+        skip = 0 if recent is None else len(recent)
+        around = Neighborhood(torch.cat([data.segments[:1].expand(skip), data.segments]), skip)
+        level = z if recent is None else torch.cat([recent[:, 0], z])
+        offsets = [1, self.period] if self.period else [1]
+        shifted = [
+            around.shift(level, side * by)
+            for side in ((-1,) if causal else (-1, 1))
+            for by in offsets
+        ]
+        change = (z - shifted[0]).abs() / self.step
+        rows = torch.stack([z, mask, mask * z, mask * apart, mask * change], dim=1)
+        rows = rows if recent is None else torch.cat([recent, rows])
+
+        spans = [(span, 0 if causal else span) for span in _SPANS]
+        count, levels, aparts, changes = torch.stack(around.sums(rows[:, 1:], spans)).unbind(2)
+        # The cell itself counts once more, so that a span with no readings shows no difference.
+        share = 1 / (count + 1)
+        differences = [
+            torch.stack(shifted) - z,
+            (levels + z) * share - z,
+            (aparts + apart) * share - apart,
+        ]
+        return (
+            torch.cat(differences),
+            ((changes + 1) * share).log(),
+            rows[-max(*_SPANS, self.period) :].clone(),
+        )

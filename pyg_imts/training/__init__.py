@@ -1,0 +1,1 @@
+"""One Lightning set-up for every network."""

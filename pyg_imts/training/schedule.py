@@ -1,0 +1,34 @@
+"""How long and on what a network trains."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """
+    Attributes:
+        steps: Optimiser steps, unless early stopping or a time limit ends training first.
+        window: Rows a window.
+        batch_size: Windows a step.
+        lr: The peak learning rate, reached after a warm-up and then annealed to zero.
+        weight_decay: On the weight matrices.
+        hidden_share: The share of cells hidden afresh for training.
+        checks: How many times in all the validation cells are scored.
+        patience: Checks without improvement after which training stops.
+        bfloat16: Train in mixed precision.
+    """
+
+    steps: int
+    window: int
+    batch_size: int
+    lr: float
+    weight_decay: float = 0.1
+    hidden_share: float = 0.2
+    checks: int = 10
+    patience: int = 5
+    bfloat16: bool = False
+
+    def __post_init__(self) -> None:
+        counts = (self.steps, self.window, self.batch_size, self.checks, self.patience)
+        if min(counts) < 1 or self.lr <= 0 or not 0 < self.hidden_share < 1:
+            raise ValueError(f"Expected positive settings and 'hidden_share' below 1, got {self}")
