@@ -34,7 +34,9 @@ def impute(
     model: Annotated[
         str | None, typer.Option(help="auto (default), gaussian, dynimts or sad.")
     ] = None,
-    causal: Annotated[bool, typer.Option("--causal", help="Let no fill read a later row.")] = False,
+    causal: Annotated[
+        bool, typer.Option("--causal", help="Fill each row from earlier ones.")
+    ] = False,
     max_time: Annotated[float | None, typer.Option(metavar="S", help="Seconds to fit for.")] = None,
     time: Time = None,
     sensor: Annotated[
@@ -47,7 +49,7 @@ def impute(
         Path | None, typer.Option(help="Coordinates, to rebuild empty columns.")
     ] = None,
     max_gap: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Leave longer gaps empty: 6h, or rows.")
+        str | None, typer.Option(metavar="DURATION", help="Leave longer gaps empty: 6h, or steps.")
     ] = None,
     intervals: Annotated[Path | None, typer.Option(help="Write 90% intervals here.")] = None,
     save: Annotated[Path | None, typer.Option(help="Write the fitted model here.")] = None,

@@ -41,7 +41,7 @@ def last_reading(
     rows = torch.arange(x.size(-3) + 1, device=x.device).view(-1, 1, 1)
     seen = torch.cat([torch.zeros_like(mask[..., :1, :, :]), mask], dim=-3)
     source = (rows * seen).cummax(-3).values
-    if segment is not None:
+    if segment is not None and segment[0] != segment[-1]:
         first = segment_bounds(segment)[0]
         source = source * (source > torch.cat([first, first[-1:]]).view(-1, 1, 1))
     values, times = values.gather(-3, source), times.gather(-3, source)

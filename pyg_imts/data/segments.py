@@ -1,5 +1,8 @@
 """Segments: stretches of one series, such as records, between which nothing may flow."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,39 +13,38 @@ def segment_lengths(segment: Tensor) -> Tensor:
 
 def segment_bounds(segment: Tensor) -> tuple[Tensor, Tensor]:
     """For each row, the first and the last row of its segment."""
-    lengths = segment_lengths(segment)
-    if len(lengths) == 1:
-        return torch.zeros_like(segment), torch.full_like(segment, len(segment) - 1)
-    last = (lengths.cumsum(0) - 1).repeat_interleave(lengths)
-    return last - lengths.repeat_interleave(lengths) + 1, last
+    lengths = segment_lengths(segment).numpy()
+    ends = lengths.cumsum()
+    return torch.from_numpy((ends - lengths).repeat(lengths)), torch.from_numpy(
+        (ends - 1).repeat(lengths)
+    )
 
 
 class Neighborhood:
     """Shifts and moving sums along the rows of `[T, ...]` that stay inside each segment.
 
-    Results leave out the first `skip` rows, which serve only as the others' past.
+    Results leave out the first `skip` rows, which serve only as the others' past. The work is in
+    NumPy, which is far faster than torch along a first axis and on the single rows of a stream.
     """
 
     def __init__(self, segment: Tensor, skip: int = 0) -> None:
-        self.first, self.last = (bound[skip:] for bound in segment_bounds(segment))
-        self.rows = torch.arange(skip, len(segment))
+        self.first, self.last = (bound.numpy()[skip:] for bound in segment_bounds(segment))
+        self.rows = np.arange(skip, len(segment))
 
-    def _clamped(self, offset: int) -> Tensor:
-        return (self.rows + offset).clamp(self.first, self.last)
+    def _clamped(self, offsets: Any) -> np.ndarray:
+        return np.minimum(np.maximum(np.add.outer(offsets, self.rows), self.first), self.last)
 
-    def shift(self, values: Tensor, offset: int) -> Tensor:
-        """The values `offset` rows later, or those of the segment's nearer end."""
-        return values.index_select(0, self._clamped(offset))
+    def shift(self, values: Tensor, offsets: int | list[int]) -> Tensor:
+        """The values so many rows later, or at the segment's nearer end. A list adds an axis."""
+        return torch.from_numpy(values.numpy()[self._clamped(offsets)])
 
-    def sums(self, values: Tensor, spans: list[tuple[int, int]]) -> list[Tensor]:
-        """For each `(behind, ahead)`, the sums over that many rows around each row."""
-        running = values.new_zeros(len(values) + 1, *values.shape[1:], dtype=torch.float64)
-        running[1:] = values
-        running.numpy().cumsum(0, out=running.numpy())  # Far faster than torch along a first axis.
-        return [
-            (
-                running.index_select(0, self._clamped(ahead) + 1)
-                - running.index_select(0, self._clamped(-behind))
-            ).to(values.dtype)
-            for behind, ahead in spans
-        ]
+    def sums(self, values: Tensor, spans: list[tuple[int, int]]) -> Tensor:
+        """`[spans, T, ...]`: for each `(behind, ahead)`, the sum over those rows around each."""
+        running = np.zeros((len(values) + 1, *values.shape[1:]))
+        np.cumsum(values.numpy(), axis=0, dtype=np.float64, out=running[1:])
+        out = np.empty((len(spans), len(self.rows), *values.shape[1:]), values.numpy().dtype)
+        for sums, (first, last) in zip(
+            out, self._clamped(np.multiply(spans, (-1, 1))), strict=True
+        ):
+            np.subtract(running[last + 1], running[first], out=sums)
+        return torch.from_numpy(out)

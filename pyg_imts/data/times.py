@@ -5,25 +5,35 @@ import contextlib
 import numpy as np
 import pandas as pd
 
+_TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
 
 def as_time_index(index: pd.Index) -> pd.Index:
     """`index` as dates, durations or numbers. Other labels count as evenly spaced rows."""
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
-    elif index.dtype.kind not in "fiumM":
-        index = index.infer_objects()
-    if index.dtype.kind not in "fiumM":
-        with contextlib.suppress(ValueError, TypeError):
-            index = pd.to_datetime(index, format="ISO8601")
-    if index.dtype.kind not in "fiumM":
-        return pd.RangeIndex(len(index))
+    if isinstance(index, pd.MultiIndex):
+        raise ValueError("Expected rows indexed by time alone; pass records as a list of frames")
+    if (
+        not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex)
+        and index.dtype.kind not in "fiu"
+    ):
+        index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else _infer(index)
     if index.hasnans:
         raise ValueError(f"Row {np.flatnonzero(index.isna())[0]} has no time in the index")
     return index
 
 
+def _infer(labels: pd.Index) -> pd.Index:
+    index = pd.Index(labels.tolist(), tupleize_cols=False)
+    if index.dtype.kind in "fiumM":
+        return index
+    for utc in (False, True):  # Offsets that change with the season need UTC.
+        with contextlib.suppress(ValueError, TypeError):
+            return pd.to_datetime(index, format="ISO8601", utc=utc)
+    return pd.RangeIndex(len(index))
+
+
 def to_seconds(index: pd.Index) -> np.ndarray:
     """Seconds since 1970 (UTC, if zoned) for dates, seconds for durations, numbers as they are."""
     if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
-        return index.asi8 / (np.timedelta64(1, "s") / np.timedelta64(1, index.unit))
+        return index.asi8 / _TICKS_A_SECOND[index.unit]
     return index.to_numpy(dtype=np.float64)

@@ -23,7 +23,7 @@ _VALIDATION_WINDOW = 256
 _TRAINING_TOLERANCE = 2e-3
 # Of a time limit: for choosing Gaussian settings ahead of a network, and for all of the learning.
 _GAUSSIAN_SHARE, _LEARNING_SHARE = 0.25, 0.9
-_MAX_QUADRATIC_NODES = 2000
+_MAX_DENSE_COLUMNS = 1000
 
 
 @dataclass
@@ -55,9 +55,9 @@ def fit_filler(
     `data` has its validation cells hidden, and `gaps` `[rows, N * F]` are the table's own.
     """
     num_nodes, channels = data.x.shape[1:]
-    if (causal or recipe.model == "sad") and num_nodes * channels > _MAX_QUADRATIC_NODES:
+    if (causal or recipe.model == "sad") and num_nodes * channels > _MAX_DENSE_COLUMNS:
         raise ValueError(
-            f"Causal models and SaD take at most {_MAX_QUADRATIC_NODES} columns, got "
+            f"Causal models and SaD take at most {_MAX_DENSE_COLUMNS} columns, got "
             f"{num_nodes * channels}; use model='auto' with causal=False"
         )
     # A model that is no prior only shapes samples, so it gets no time for choosing settings.
@@ -93,6 +93,7 @@ def fit_filler(
     batches = training_batches(
         data,
         gaps,
+        max(round(steps_a_day), 1),
         lambda copy: filler.prepare(copy, tolerance=_TRAINING_TOLERANCE)[0],
         schedule,
         rng,

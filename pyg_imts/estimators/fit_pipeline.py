@@ -22,6 +22,7 @@ from pyg_imts.estimators.validation import choose_fallback, hide_for_validation,
 from pyg_imts.estimators.virtual import VirtualSensors
 
 _MIN_ROWS = 20
+_VIRTUAL_FALLBACK = 24.0  # Should such a sensor start to report, its own readings count nearby.
 _MIN_AUTO_ROWS, _MIN_AUTO_READINGS = 200, 1000
 
 
@@ -50,6 +51,8 @@ def unfitted_pipeline(
     values = np.where(fences.outside(rows.values), np.nan, rows.values)
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     virtual = VirtualSensors.fit(values, columns, positions, edges)
+    fallback = np.where(varies, 0, np.inf)
+    fallback[virtual.columns] = _VIRTUAL_FALLBACK
     pipeline = Pipeline(
         columns=columns,
         modelled=np.flatnonzero(varies),
@@ -59,7 +62,7 @@ def unfitted_pipeline(
         scaler=_fit_scaler(values),
         limits=Limits.fit(values, columns.labels, bounds),
         virtual=virtual,
-        fallback=np.where(varies, 0, np.inf),
+        fallback=fallback,
         max_gap=_in_steps(max_gap, timeline),
     )
     return pipeline, rows._replace(values=values)
@@ -135,8 +138,10 @@ def _in_steps(max_gap: Any, timeline: Timeline) -> float | None:
     if max_gap is None:
         return None
     if isinstance(max_gap, str | datetime.timedelta | np.timedelta64):
+        if isinstance(max_gap, str) and not any(map(str.isalpha, max_gap)) and ":" not in max_gap:
+            raise ValueError(f"Expected 'max_gap' with a unit, such as '6h', got {max_gap!r}")
         if timeline.kind == "numbers":
-            raise ValueError(f"'max_gap' of {max_gap} needs dates; give a number of rows instead")
+            raise ValueError(f"'max_gap' of {max_gap} needs dates; give a number of steps instead")
         try:
             max_gap = pd.Timedelta(max_gap).total_seconds() / timeline.step
         except ValueError:

@@ -36,7 +36,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         causal: Let no fill read a later row. `"dynimts"` is always causal.
         max_time: Seconds that `fit` may take. By default training ends by itself, repeatably.
         model_params: Settings of the model and of its training.
-        max_gap: Leave longer gaps empty: a duration such as `"6h"`, or a number of rows.
+        max_gap: Leave longer gaps empty: a duration such as `"6h"`, or a number of usual steps.
         bounds: `(low, high)` for all fills, or a dict of those by column, sensor or variable.
         device: Where the network trains. `"auto"` takes a CUDA device if there is one.
         random_state: Seeds the fit and the samples.
@@ -125,7 +125,11 @@ class Imputer(TransformerMixin, BaseEstimator):
 
     def save(self, path: str | Path) -> None:
         """Write the fitted imputer as one safetensors file, for `load`."""
-        archive.save(path, "model", {"params": self.get_params(), **self._fitted._asdict()})
+        archive.save(
+            path,
+            "model",
+            {"params": self.get_params() | {"device": str(self.device)}, **self._fitted._asdict()},
+        )
 
     @property
     def model_(self) -> str:

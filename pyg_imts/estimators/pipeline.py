@@ -19,6 +19,7 @@ from pyg_imts.estimators.virtual import VirtualSensors
 
 _MIN_OCCUPANCY = 0.5
 _FARTHEST_SCORE = 1e6
+_GAP_SLACK = 0.25  # Months, and the ticks of a real clock, are not quite even.
 
 
 class PipelineState(NamedTuple):
@@ -88,7 +89,8 @@ class Pipeline:
         `after` is the clock of an earlier row that these rows continue.
         """
         grid = self.timeline.place(rows.clocks, rows.is_first, after)
-        scores = self.scaler.transform(torch.from_numpy(rows.values)).numpy()[:, self.modelled]
+        values = np.where(self.fences.outside(rows.values), np.nan, rows.values)
+        scores = self.scaler.transform(torch.from_numpy(values)).numpy()[:, self.modelled]
         x = np.full((len(grid.time), *self.nodes.shape), np.nan, dtype=np.float32)
         x[grid.position] = self.nodes.to_grid(scores.clip(-_FARTHEST_SCORE, _FARTHEST_SCORE))
         time, segment, day = map(torch.from_numpy, (grid.time, grid.segment, grid.day))
@@ -102,7 +104,7 @@ class Pipeline:
 
     @torch.inference_mode()
     def run(self, rows: Rows, state: PipelineState | None = None) -> tuple[Fill, PipelineState]:
-        wild, streak = self.fences.wild(rows, state.streak if state else 0)
+        wild, streak = self.fences.wild(rows, self.causal, state.streak if state else 0)
         rows = rows._replace(values=np.where(wild, np.nan, rows.values))
         around, last = self.surroundings(rows, self.causal, state.last if state else None)
         scores, filler_state = np.zeros_like(rows.values), None
@@ -142,18 +144,18 @@ class Pipeline:
             share = np.exp(
                 -np.minimum(since, until) / (self.fallback if fallback is None else fallback)
             )
-        mixed = np.where(share > 0, share * baseline + (1 - share) * fill.estimate, fill.estimate)
-        mixed = np.where(share == 1, baseline, mixed)
-        if len(self.virtual.columns):
-            known = np.where(np.isnan(fill.rows.values), mixed, fill.rows.values)
-            mixed[:, self.virtual.columns] = self.virtual.rebuild(known)
+        share[self.fences.outside(baseline)] = 1  # The model knows nothing of such levels.
+        mixed = _mix(fill.estimate, baseline, share)
+        if len(virtual := self.virtual.columns):
+            rebuilt = self.virtual.rebuild(keep_readings(fill.rows, mixed))
+            mixed[:, virtual] = _mix(rebuilt, baseline[:, virtual], share[:, virtual])
         return self.limits.apply(mixed, baseline)
 
     def values(self, fill: Fill) -> np.ndarray:
         """The value for each cell, were it missing. NaN where it must stay empty."""
         values = self.blend(fill)
         if self.max_gap is not None:
-            too_long = self._gap_lengths(fill) > self.max_gap + 1e-6
+            too_long = self._gap_lengths(fill) > self.max_gap + _GAP_SLACK
             too_long[:, self.virtual.columns] = False
             values[too_long] = np.nan
         return values
@@ -172,3 +174,9 @@ class Pipeline:
 
 def keep_readings(rows: Rows, fills: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(rows.values), fills, rows.values)
+
+
+def _mix(estimate: np.ndarray, baseline: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Exact at shares of zero and one, where the other side may be NaN."""
+    mixed = np.where(share > 0, share * baseline + (1 - share) * estimate, estimate)
+    return np.where(share == 1, baseline, mixed)

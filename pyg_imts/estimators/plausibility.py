@@ -8,7 +8,7 @@ import numpy as np
 
 from pyg_imts.data.records import Rows
 
-_MIN_DISTINCT = 10
+_MIN_READINGS, _MIN_DISTINCT = 20, 10
 _FENCE_WIDTHS = 4
 _PATIENCE = 3
 _MOSTLY = 0.5
@@ -25,30 +25,43 @@ class Fences:
     def fit(cls, values: np.ndarray) -> Self:
         limits = np.tile([-np.inf, np.inf], (values.shape[1], 1))
         for column, readings in enumerate(values.T):
-            # Distinct values, so that rain is not wild merely because it is rare.
-            distinct = np.unique(readings[~np.isnan(readings)])
-            if len(distinct) >= _MIN_DISTINCT:
-                trimmed = max(len(distinct) // 100, 1)
-                low, high = distinct[trimmed], distinct[-1 - trimmed]
-                limits[column] = (
-                    low - _FENCE_WIDTHS * (high - low),
-                    high + _FENCE_WIDTHS * (high - low),
-                )
+            readings = np.sort(readings[~np.isnan(readings)])
+            if len(readings) >= _MIN_READINGS:
+                core = [*_trimmed_ends(readings, 0.02)]
+                # Distinct values count too, so that rain is not wild merely because it is rare.
+                if len(distinct := np.unique(readings)) >= _MIN_DISTINCT:
+                    core += _trimmed_ends(distinct, 0.01)
+                if margin := _FENCE_WIDTHS * (max(core) - min(core)):
+                    limits[column] = min(core) - margin, max(core) + margin
         return cls(limits[:, 0].copy(), limits[:, 1].copy())
 
     def outside(self, values: np.ndarray) -> np.ndarray:
         return (values < self.low) | (values > self.high)
 
-    def wild(self, rows: Rows, streak: np.ndarray | int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def wild(
+        self, rows: Rows, causal: bool, streak: np.ndarray | int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The readings outside, except those that stay there: such a column has really moved.
 
         `streak` counts each column's latest readings outside, before and after these rows.
         """
         outside = self.outside(rows.values)
-        count = outside.cumsum(0, dtype=np.int32) + streak
-        resets = rows.is_first[:, None] | ~(outside | np.isnan(rows.values))
-        streaks = count - np.maximum.accumulate((count - outside) * resets)
-        return outside & (streaks <= _PATIENCE), streaks[-1].clip(max=_PATIENCE)
+        inside = ~(outside | np.isnan(rows.values))
+        run = behind = _streaks(outside, inside | rows.is_first[:, None], streak)
+        if not causal:
+            is_last = np.roll(rows.is_first, -1)[:, None]
+            run = behind + _streaks(outside[::-1], (inside | is_last)[::-1], 0)[::-1] - 1
+        return outside & (run <= _PATIENCE), behind[-1].clip(max=_PATIENCE)
+
+
+def _trimmed_ends(ordered: np.ndarray, share: float) -> tuple[float, float]:
+    trimmed = max(int(share * len(ordered)), 2)
+    return ordered[trimmed], ordered[-1 - trimmed]
+
+
+def _streaks(hits: np.ndarray, resets: np.ndarray, before: np.ndarray | int) -> np.ndarray:
+    count = hits.cumsum(0, dtype=np.int32) + before
+    return count - np.maximum.accumulate((count - hits) * resets)
 
 
 @dataclass
@@ -67,7 +80,7 @@ class Limits:
 
     @classmethod
     def fit(cls, values: np.ndarray, labels: list[Hashable], bounds: Any) -> Self:
-        never_negative = (values < 0).sum(0) == 0
+        never_negative = np.fmin.reduce(values) >= 0
         mostly_zero = never_negative & ((values == 0).sum(0) > _MOSTLY * (~np.isnan(values)).sum(0))
         smallest = np.min(values, axis=0, where=values > 0, initial=np.inf)
         zero_below = np.where(mostly_zero & np.isfinite(smallest), smallest / 2, -np.inf)

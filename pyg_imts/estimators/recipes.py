@@ -18,20 +18,27 @@ class _Effort(NamedTuple):
 
     network: type[ImputationModel]
     prior: bool
-    window: int
     batch_cells: int
-    lr: float
     cells_a_step: int
     steps: tuple[int, int]
+    training: dict[str, Any]
 
 
 _EFFORTS = {
-    "auto": _Effort(Corrector, True, 48, 14_000, 6e-3, 150, (100, 1500)),
-    "dynimts": _Effort(DynIMTS, False, 24, 14_000, 1e-2, 150, (200, 1500)),
-    "sad": _Effort(SaD, True, 24, 28_000, 3e-3, 150, (200, 1500)),
+    "auto": _Effort(Corrector, True, 14_000, 120, (100, 1800), {"window": 48, "lr": 2.5e-3}),
+    "dynimts": _Effort(
+        DynIMTS,
+        False,
+        14_000,
+        100,
+        (200, 1200),
+        {"window": 24, "lr": 1e-2, "weight_decay": 0.01, "hidden_share": 0.2},
+    ),
+    "sad": _Effort(SaD, True, 14_000, 100, (200, 1500), {"window": 24, "lr": 2e-3}),
 }
 MODELS = ("auto", "gaussian", "dynimts", "sad")
 _MAX_BATCH_SIZE = 32
+_WIDEST = 50  # Further columns earn no more steps, so that a short table is always quick.
 _SET_BY_THE_TABLE = {"num_nodes", "in_channels", "num_features", "num_neighbors", "causal"}
 
 
@@ -79,15 +86,14 @@ class Recipe:
 
     def schedule(self, num_rows: int, width: int, device: torch.device) -> Schedule:
         effort = _EFFORTS[self.model]
-        window = self.training.get("window", min(effort.window, num_rows))
+        window = self.training.get("window", min(effort.training["window"], num_rows))
         fewest, most = effort.steps
         defaults = {
-            "steps": min(max(num_rows * width // effort.cells_a_step, fewest), most),
+            "steps": min(max(num_rows * min(width, _WIDEST) // effort.cells_a_step, fewest), most),
             "window": window,
             "batch_size": min(
                 max(effort.batch_cells // max(window * width, 1), 1), _MAX_BATCH_SIZE
             ),
-            "lr": effort.lr,
             "bfloat16": self.model == "auto" and has_fast_bfloat16(device),
         }
-        return Schedule(**defaults | self.training)
+        return Schedule(**effort.training | defaults | self.training)

@@ -78,20 +78,22 @@ class Calibration:
         self, pipeline: Pipeline, fill: Fill, count: int, rng: np.random.Generator
     ) -> Iterator[np.ndarray]:
         """Tables with the calibrated law in each cell, correlated as in the Gaussian model."""
-        values, scale = pipeline.values(fill), self._scale(pipeline, fill)
+        values, scale = pipeline.values(fill), np.nan_to_num(self._scale(pipeline, fill))
         for level in _correlated_levels(pipeline, fill, count, rng):
             draw = values + scale * np.interp(level, _LEVELS, self.quantiles)
             yield pipeline.limits.apply(draw, fill.around.baseline)
 
     def _scale(self, pipeline: Pipeline, fill: Fill) -> np.ndarray:
-        circumstances = _circumstances(pipeline, fill, pipeline.blend(fill))
+        values = pipeline.blend(fill)
+        circumstances = _circumstances(pipeline, fill, values)
         log_scale = self.offsets + sum(
             weight * each.clip(low, high)
             for weight, low, high, each in zip(
                 self.weights, self.low, self.high, circumstances, strict=True
             )
         )
-        scale = np.zeros_like(log_scale)
+        # A column that was constant is certain while it stays so, and otherwise uncalibrated.
+        scale = np.where(values == pipeline.scaler.mean.numpy(), 0, np.nan)
         scale[:, pipeline.modelled] = (np.exp(log_scale) * pipeline.scaler.scale.numpy())[
             :, pipeline.modelled
         ]

@@ -1,6 +1,6 @@
 """Virtual sensors: columns with no readings, rebuilt from the sensors around them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -79,7 +79,7 @@ def _leave_one_out(values: np.ndarray, affinity: np.ndarray) -> tuple[float, flo
     with np.errstate(invalid="ignore"):
         error = np.nan_to_num(values) @ others.T / (~np.isnan(values) @ others.T) - values
     if np.isnan(error).all():
-        return np.nan, 0.0
+        return float(np.nanstd(values)), 0.0  # A lone sensor: nothing to compare it with.
     memory = np.nansum(error[1:] * error[:-1]) / max(np.nansum(error**2), 1e-300)
     return np.nanmean(np.abs(error)), np.clip(memory, 0, 0.999)
 
@@ -93,12 +93,12 @@ def _harmonic(affinity: np.ndarray, num_real: int) -> np.ndarray:
     return np.linalg.solve(laplacian, rows[:, :num_real])
 
 
-def _numbering(sensors: list[Hashable]) -> dict[str, int]:
+def _numbering(sensors: list[Hashable]) -> Callable[[Hashable], Any]:
+    """From a sensor's name to its position, or `None`."""
+    exact = {str(sensor): n for n, sensor in enumerate(sensors)}
     # A file's reader may have turned the id "001001" into a number on one side only.
-    names = [str(sensor) for sensor in sensors]
-    return {name.lstrip("0") or "0": n for n, name in enumerate(names)} | {
-        name: n for n, name in enumerate(names)
-    }
+    loose = {name.lstrip("0"): n for name, n in exact.items()}
+    return lambda name: exact.get(str(name), loose.get(str(name).lstrip("0")))
 
 
 def _position_affinities(positions: Any, sensors: list[Hashable]) -> list[np.ndarray]:
@@ -111,7 +111,7 @@ def _position_affinities(positions: Any, sensors: list[Hashable]) -> list[np.nda
             )
         positions = pd.DataFrame(np.asarray(positions), pd.Index(sensors))
     number = _numbering(sensors)
-    positions = positions[[str(name) in number for name in positions.index]]
+    positions = positions[[number(name) is not None for name in positions.index]]
     names = positions.columns.astype(str).str.lower()
     angles = [positions.columns[names.isin(spellings)] for spellings in (_LATITUDE, _LONGITUDE)]
     geographic = all(len(found) == 1 for found in angles)
@@ -121,7 +121,7 @@ def _position_affinities(positions: Any, sensors: list[Hashable]) -> list[np.nda
             f"'positions' must be indexed by sensor, but lacks all, such as {sensors[0]!r}"
         )
 
-    known = [number[str(name)] for name in positions.index]
+    known = [number(name) for name in positions.index]
     distance = np.full((len(sensors), len(sensors)), np.inf)
     apart = distances(
         torch.from_numpy(np.array(positions, dtype=float, order="C")), geographic
@@ -134,6 +134,9 @@ def _position_affinities(positions: Any, sensors: list[Hashable]) -> list[np.nda
 def _edge_affinity(edges: Any, sensors: list[Hashable]) -> np.ndarray:
     number = _numbering(sensors)
     affinity = np.zeros((len(sensors), len(sensors)))
+    if isinstance(edges, torch.Tensor | np.ndarray) and len(edges) == 2:  # PyG's `edge_index`.
+        name = dict(enumerate(sensors))
+        edges = [[name.get(end, end) for end in pair] for pair in edges.T.tolist()]
     for edge in edges.itertuples(index=False) if isinstance(edges, pd.DataFrame) else edges:
         weight = edge[2] if len(edge) == 3 else 1.0
         if len(edge) not in (2, 3) or not weight >= 0:
@@ -141,8 +144,8 @@ def _edge_affinity(edges: Any, sensors: list[Hashable]) -> np.ndarray:
                 f"Expected an edge as (sensor, sensor) and a weight of 0 or more, got {edge}"
             )
         for end in edge[:2]:
-            if str(end) not in number:
+            if number(end) is None:
                 raise ValueError(f"'edges' names {end!r}, which is no sensor of the table")
-        affinity[number[str(edge[0])], number[str(edge[1])]] = weight
+        affinity[number(edge[0]), number(edge[1])] = weight
     np.fill_diagonal(affinity, 0)
     return np.maximum(affinity, affinity.T)

@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from pyg_imts.data import SensorData
-from pyg_imts.gaussian.model import ANCHOR, GaussianGraphModel
+from pyg_imts.gaussian.model import ANCHOR, SHIFT_ROWS, SHIFT_SIGMAS, GaussianGraphModel
 
 _BLAS = ThreadpoolController().select(user_api="blas")
 
@@ -25,6 +25,8 @@ class FilterState(NamedTuple):
     precision: np.ndarray
     level: np.ndarray
     """How far each regression's constant has drifted, in units of its `sigma`."""
+    bias: np.ndarray
+    """The moving mean of each regression's innovations."""
 
 
 class Filter:
@@ -67,7 +69,7 @@ class Filter:
         self, z: np.ndarray, missing: np.ndarray, drift: np.ndarray, state: FilterState | None
     ) -> tuple[np.ndarray, np.ndarray, FilterState]:
         size, seen = len(z), ~missing
-        state = state or FilterState(z[:0], missing[:0], np.empty((0, 0)), np.zeros(size))
+        state = state or FilterState(z[:0], missing[:0], np.empty((0, 0)), *np.zeros((2, size)))
         mean, missing = np.concatenate([state.mean, z]), np.concatenate([state.missing, missing])
         operator = self.operators[len(state.mean) // size]
         innovation = mean @ operator - drift - state.level
@@ -86,12 +88,14 @@ class Filter:
             # The factor's trailing block is what remains once the oldest row is integrated out.
             gone = np.count_nonzero(missing[:dropped])
             precision = factor[gone:, gone:].T @ factor[gone:, gone:]
-        level = state.level
+        bias = state.bias + (innovation - state.bias) * seen / SHIFT_ROWS
+        shift = bias * (np.abs(bias) > SHIFT_SIGMAS)
+        level, bias = state.level + shift, bias - shift
         if self.model.memory:
             nudge = np.maximum(np.minimum(innovation, _LARGEST_NUDGE), -_LARGEST_NUDGE) * seen
             level = level + (nudge - level / 2) / self.model.memory
         return (
             mean[-size:],
             innovation,
-            FilterState(mean[dropped:], missing[dropped:], precision, level),
+            FilterState(mean[dropped:], missing[dropped:], precision, level, bias),
         )

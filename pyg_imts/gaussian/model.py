@@ -14,6 +14,8 @@ from pyg_imts.gaussian.warp import Warp
 
 # A faint pull of each missing cell to its column's mean keeps fills bounded in any gap.
 ANCHOR = 0.02
+# A mean innovation this large, over about this many rows, shows that a sensor has shifted.
+SHIFT_SIGMAS, SHIFT_ROWS = 2.5, 24
 _DENSE_COLUMNS = 300
 
 

@@ -67,7 +67,7 @@ def regress(
     basis[1, 1] = 1
     lagged = basis @ torch.stack([around.shift(z, -lag).T for lag in range(width)], dim=1)
     terms = seasonal_terms(data.days, settings.daily, settings.weekly).T.to(z.dtype)
-    usable = (mask & (around.rows > around.first).unsqueeze(1)).T.to(z.dtype)
+    usable = (mask & torch.from_numpy(around.rows > around.first).unsqueeze(1)).T.to(z.dtype)
 
     num_lagged = neighbors.size(1) * width
     penalty = torch.full((num_lagged + len(terms),), settings.shrinkage, dtype=torch.float64)

@@ -1,7 +1,6 @@
 """Daily and weekly regressors."""
 
-import math
-
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,9 +10,10 @@ def seasonal_terms(day: Tensor, daily: int, weekly: bool) -> Tensor:
 
     With `weekly`, weekends get their own copy of those, and each weekday its own level.
     """
-    angle = 2 * math.pi * day.remainder(1).unsqueeze(1) * torch.arange(1, daily + 1)
-    terms = torch.cat([torch.ones_like(day).unsqueeze(1), angle.sin(), angle.cos()], dim=1)
-    if not weekly:
-        return terms
-    weekday = (day + 1e-6).floor().remainder(7).unsqueeze(1)  # Rounding must not undo midnight.
-    return torch.cat([terms, terms * (weekday >= 5), weekday == torch.arange(1, 6)], dim=1)
+    days = day.numpy()[:, None]
+    angle = days % 1 * (2 * np.pi * np.arange(1, daily + 1))
+    terms = np.concatenate([np.ones_like(days), np.sin(angle), np.cos(angle)], axis=1)
+    if weekly:
+        weekday = np.floor(days + 1e-6) % 7  # Rounding must not undo midnight.
+        terms = np.concatenate([terms, terms * (weekday >= 5), weekday == np.arange(1, 6)], axis=1)
+    return torch.from_numpy(terms)

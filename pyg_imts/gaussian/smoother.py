@@ -8,9 +8,16 @@ from torch import Tensor
 from pyg_imts.data import SensorData
 from pyg_imts.data.gaps import interpolate
 from pyg_imts.data.segments import Neighborhood, segment_lengths
-from pyg_imts.gaussian.model import ANCHOR, GaussianGraphModel, neighbor_matrix
+from pyg_imts.gaussian.model import (
+    ANCHOR,
+    SHIFT_ROWS,
+    SHIFT_SIGMAS,
+    GaussianGraphModel,
+    neighbor_matrix,
+)
 
 _MAX_ITERATIONS = 500
+_SHIFT_ROUNDS = 8
 
 
 class Smoother:
@@ -56,16 +63,25 @@ class Smoother:
             return self._unpad(self._solve(z, drift, self.trust, self.tolerance))
 
         # A first solve shows which readings surprise, and which columns stay off their regression.
-        z = self._solve(z, drift, self.trust, 3 * self.tolerance)
-        seen = data.mask.flatten(1).to(z.dtype)
-        innovation = self._unpad(self._residual(z) - drift) * seen
+        seen, around = data.mask.flatten(1).to(z.dtype), Neighborhood(data.segments)
+
+        def mean_nearby(values: Tensor, weight: Tensor, rows: int) -> Tensor:
+            (sums,) = around.sums(torch.stack([values * weight, weight], dim=1), [(rows, rows)])
+            return sums[:, 0] / (sums[:, 1] + rows / 2)
+
+        for _ in range(_SHIFT_ROUNDS):
+            z = self._solve(z, drift, self.trust, 3 * self.tolerance)
+            innovation = self._unpad(self._residual(z) - drift)
+            bias = mean_nearby(innovation, seen, SHIFT_ROWS)
+            shift = bias * (bias.abs() > SHIFT_SIGMAS)
+            if not shift.any():
+                break
+            drift, innovation = drift + self._pad(shift), innovation - shift
         trust = torch.ones_like(seen)
         if model.tails is not None:  # Student's t, as a mixture of normals.
             trust = trust.lerp((model.tails + 1) / (model.tails + innovation.square()), seen)
         if model.memory:
-            evidence = torch.stack([innovation, seen], dim=1) * trust.unsqueeze(1)
-            (sums,) = Neighborhood(data.segments).sums(evidence, [(model.memory, model.memory)])
-            drift = drift + self._pad(sums[:, 0] / (sums[:, 1] + model.memory / 2))
+            drift = drift + self._pad(mean_nearby(innovation, trust * seen, model.memory))
         return self._unpad(self._solve(z, drift, self._pad(trust), self.tolerance))
 
     def noise(self, rng: np.random.Generator) -> Tensor:

@@ -38,8 +38,8 @@ class Corrector(ImputationModel):
         in_channels: int,
         num_features: int,
         num_neighbors: int,
-        hidden_channels: int = 32,
-        num_layers: int = 4,
+        hidden_channels: int = 64,
+        num_layers: int = 3,
         causal: bool = False,
     ) -> None:
         super().__init__(num_nodes, in_channels)

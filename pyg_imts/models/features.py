@@ -115,21 +115,17 @@ class Describer:
         around = Neighborhood(torch.cat([data.segments[:1].expand(skip), data.segments]), skip)
         level = z if recent is None else torch.cat([recent[:, 0], z])
         offsets = [1, self.period] if self.period else [1]
-        shifted = [
-            around.shift(level, side * by)
-            for side in ((-1,) if causal else (-1, 1))
-            for by in offsets
-        ]
+        shifted = around.shift(level, [-by for by in offsets] + ([] if causal else offsets))
         change = (z - shifted[0]).abs() / self.step
         rows = torch.stack([z, mask, mask * z, mask * apart, mask * change], dim=1)
         rows = rows if recent is None else torch.cat([recent, rows])
 
         spans = [(span, 0 if causal else span) for span in _SPANS]
-        count, levels, aparts, changes = torch.stack(around.sums(rows[:, 1:], spans)).unbind(2)
+        count, levels, aparts, changes = around.sums(rows[:, 1:], spans).unbind(2)
         # The cell itself counts once more, so that a span with no readings shows no difference.
         share = 1 / (count + 1)
         differences = [
-            torch.stack(shifted) - z,
+            shifted - z,
             (levels + z) * share - z,
             (aparts + apart) * share - apart,
         ]

@@ -8,12 +8,14 @@ import torch
 
 from pyg_imts.data import SensorData
 from pyg_imts.data.windows import covering_windows, join_stretches, random_windows
+from pyg_imts.gaussian.warp import Warp
+from pyg_imts.training.augment import augment
 from pyg_imts.training.schedule import Schedule
 from pyg_imts.transforms.lookalike import LookalikeGaps
 
 _ROUND_CELLS = 400_000
 _STRETCH_ROWS = 512
-_REUSE = 2
+_REUSE = 3
 _MADE_UP = 0.03
 _VALIDATION_CELLS = 100_000
 
@@ -21,6 +23,7 @@ _VALIDATION_CELLS = 100_000
 def training_batches(
     data: SensorData,
     gaps: np.ndarray,
+    period: int,
     prepare: Callable[[SensorData], SensorData],
     schedule: Schedule,
     rng: np.random.Generator,
@@ -28,6 +31,7 @@ def training_batches(
     """Endless batches of windows, cut in rounds from copies of `data` with new cells hidden.
 
     `prepare` sees each copy whole, after the hiding, so a window's inputs reach beyond its ends.
+    `gaps` `[rows, N * F]` are the table's own, and `period` is its rows a day, or one.
     """
     lookalike = LookalikeGaps(gaps, schedule.hidden_share, min(_MADE_UP, schedule.hidden_share / 2))
     data = SensorData(data.x, data.mask, data.time, segment=data.segments, day=data.days)
@@ -36,11 +40,13 @@ def training_batches(
     copies = max(
         min(_ROUND_CELLS // data.x[0].numel(), schedule.steps * rows // _REUSE) // length, 1
     )
+    origin = Warp.fit(data.x, data.mask, root=True).edge
     while True:
         middles = rng.integers(data.num_steps, size=copies)
         stretches = join_stretches(
             data, (middles - length // 2).clip(0, data.num_steps - length), length
         )
+        stretches = augment(stretches, origin, period, schedule.augmented_share, rng)
         hidden = torch.from_numpy(lookalike.draw(stretches.num_steps, rng))
         stretches = prepare(stretches.hide(hidden.view_as(stretches.mask)))
         windows = random_windows(stretches.segment, schedule.window, rows, rng)

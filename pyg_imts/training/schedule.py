@@ -13,6 +13,7 @@ class Schedule:
         lr: The peak learning rate, reached after a warm-up and then annealed to zero.
         weight_decay: On the weight matrices.
         hidden_share: The share of cells hidden afresh for training.
+        augmented_share: The share of training stretches that are blended and rescaled.
         checks: How many times in all the validation cells are scored.
         patience: Checks without improvement after which training stops.
         bfloat16: Train in mixed precision.
@@ -22,10 +23,11 @@ class Schedule:
     window: int
     batch_size: int
     lr: float
-    weight_decay: float = 0.1
-    hidden_share: float = 0.2
+    weight_decay: float = 0.5
+    hidden_share: float = 0.3
+    augmented_share: float = 0.6
     checks: int = 10
-    patience: int = 5
+    patience: int = 6
     bfloat16: bool = False
 
     def __post_init__(self) -> None:

@@ -24,7 +24,7 @@ def outages(
 
 def borrow(pattern: np.ndarray, num_rows: int, rng: np.random.Generator) -> np.ndarray:
     """`num_rows` rows of `pattern` from a random offset, wrapping around its end."""
-    return pattern.take(rng.integers(len(pattern)) + np.arange(num_rows), axis=0, mode="wrap")
+    return pattern[(rng.integers(len(pattern)) + np.arange(num_rows)) % len(pattern)]
 
 
 def _probability(name: str, value: float) -> float:
