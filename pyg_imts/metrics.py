@@ -35,3 +35,12 @@ def masked_mape(estimate: Tensor, target: Tensor, mask: Tensor) -> Tensor:
     """The mean of absolute error over absolute target, as a fraction. Zero targets are left out."""
     mask = mask & (target != 0)
     return _mean((_error(estimate, target, mask) / torch.where(mask, target, 1)).abs(), mask)
+
+
+def beyond_chance(gains: Tensor, standard_errors: float, stretches: int = 24) -> Tensor:
+    """Whether the sum of `gains` `[T, ...]` over time exceeds so many of its standard errors.
+
+    Errors in one gap go together, so the spread is taken over stretches of time, not over cells.
+    """
+    sums = torch.stack([part.sum(0) for part in gains.tensor_split(stretches)])
+    return sums.mean(0) > standard_errors * sums.std(0) / stretches**0.5

@@ -15,7 +15,7 @@ from pyg_imts.nn.checks import check_shape
 
 _ROW_KEYS = frozenset(
     {"x", "mask", "time", "target", "target_mask", "prior"}
-    | {"segment", "day", "last_x", "last_time", "features", "unit"}
+    | {"segment", "day", "last_x", "last_time", "features", "unit", "depth"}
 )
 
 

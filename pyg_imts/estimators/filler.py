@@ -78,7 +78,7 @@ class Filler:
         data.prior = self.gaussian.warp.inverse(z).view_as(data.x)
         if self.describer is not None:
             surprises = [innovation] if self.causal else list(smoother.diagnostics(z))
-            data.features, data.unit, recent = self.describer(
+            data.features, data.unit, data.depth, recent = self.describer(
                 self.gaussian, data, z, surprises, readings, state.recent
             )
             state = state._replace(recent=recent)

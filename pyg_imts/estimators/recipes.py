@@ -25,7 +25,9 @@ class _Effort(NamedTuple):
 
 
 _EFFORTS = {
-    "auto": _Effort(Corrector, True, 14_000, 120, (100, 1800), {"window": 48, "lr": 2.5e-3}),
+    "auto": _Effort(
+        Corrector, True, 14_000, 85, (100, 2400), {"window": 24, "lr": 4e-3, "tolerance": 0.03}
+    ),
     "dynimts": _Effort(
         DynIMTS,
         False,

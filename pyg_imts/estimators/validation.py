@@ -1,14 +1,17 @@
 """Hiding readings to validate on, and what is decided from them."""
 
 import numpy as np
+import torch
 
 from pyg_imts.estimators.pipeline import Fill, Pipeline
+from pyg_imts.metrics import beyond_chance
 from pyg_imts.transforms.lookalike import LookalikeGaps
 
-_SHARE = 0.14
+_SHARE = 0.1
 _MAX_CELLS = 100_000
 _MIN_A_COLUMN = 5
-_FALLBACKS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
+_STANDARD_ERRORS = 2.0
+_FALLBACKS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
 
 
 def hide_for_validation(gaps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -33,12 +36,14 @@ def column_errors(values: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 
 def choose_fallback(pipeline: Pipeline, fill: Fill, truth: np.ndarray) -> np.ndarray:
-    """For each column, the least reach of the baseline that validates no worse than it alone.
+    """The least reach of the baseline that makes each failing column as good as the baseline.
 
-    A column has few hidden gaps, so the least change is the one that chance misleads the least.
+    A column has few hidden gaps, so it counts as failing only if it is worse beyond chance.
     """
-    chosen = np.full(truth.shape[1], np.inf)
-    limit = column_errors(pipeline.blend(fill, chosen), truth)
+    baseline = pipeline.blend(fill, np.inf)
+    losses = np.nan_to_num(np.abs(pipeline.blend(fill, 0.0) - truth) - np.abs(baseline - truth))
+    chosen = np.where(beyond_chance(torch.from_numpy(losses), _STANDARD_ERRORS), np.inf, 0)
+    limit = column_errors(baseline, truth)
     for reach in _FALLBACKS:
         undecided = np.isinf(chosen)
         if undecided.any():

@@ -17,11 +17,12 @@ from pyg_imts.gaussian.filter import Filter
 from pyg_imts.gaussian.model import GaussianGraphModel
 from pyg_imts.gaussian.regression import GaussianSettings, regress
 from pyg_imts.gaussian.smoother import Smoother
+from pyg_imts.metrics import beyond_chance
 
 _FIT_CELLS, _MIN_FIT_ROWS = 1_000_000, 2048
 _SCORED_CELLS, _MIN_SCORED_ROWS = 200_000, 512
 _ROUGH = 2e-3
-_STRETCHES, _STANDARD_ERRORS = 24, 1.5
+_STANDARD_ERRORS = 1.5
 _ROWS_A_NEIGHBOR = 150
 
 
@@ -117,8 +118,7 @@ def _fill(
 
 
 def _is_better(new: Tensor, old: Tensor, data: SensorData) -> bool:
-    """Whether `new` gains on the hidden cells by more than chance, over stretches of time."""
+    """Whether `new` gains on the hidden cells by more than chance."""
     target, hidden = data.target.flatten(1), data.target_mask.flatten(1)
     gains = torch.where(hidden, (old - target).abs() - (new - target).abs(), 0).sum(1)
-    stretches = torch.stack([part.sum() for part in gains.tensor_split(_STRETCHES)])
-    return bool(stretches.mean() > _STANDARD_ERRORS * stretches.std() / _STRETCHES**0.5)
+    return bool(beyond_chance(gains, _STANDARD_ERRORS))

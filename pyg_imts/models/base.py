@@ -47,9 +47,12 @@ class ImputationModel(nn.Module, ABC):
         """For a causal network: the estimate of rows that follow `state`, and the new state."""
         raise NotImplementedError(f"{type(self).__name__} reads later rows")
 
-    def loss(self, batch: SensorData) -> Tensor:
-        """The mean absolute error on the batch's hidden cells."""
+    def error(self, batch: SensorData) -> Tensor:
+        """What validation measures: the mean absolute error on the batch's hidden cells."""
         return masked_mae(self.impute(batch), batch.target, batch.target_mask)
+
+    def loss(self, batch: SensorData) -> Tensor:
+        return self.error(batch)
 
     def objectives(self) -> list[Objective]:
         """The updates of one training step, in order."""

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyg_imts.data import SensorData
+from pyg_imts.metrics import masked_mae
 from pyg_imts.models.base import ImputationModel
 from pyg_imts.nn import ThresholdGCNConv
 from pyg_imts.nn.adjacency import Graph
@@ -38,7 +39,7 @@ class Corrector(ImputationModel):
         in_channels: int,
         num_features: int,
         num_neighbors: int,
-        hidden_channels: int = 64,
+        hidden_channels: int = 48,
         num_layers: int = 3,
         causal: bool = False,
     ) -> None:
@@ -89,6 +90,17 @@ class Corrector(ImputationModel):
 
     def impute(self, batch: SensorData) -> Tensor:
         return self.scan_batch(batch, None)[0]
+
+    def error(self, batch: SensorData) -> Tensor:
+        """The absolute error on hidden cells, weighted so that no single event dominates.
+
+        Cells deep in a gap or in a blackout err together, and volatile ones err widely. The weights
+        read no hidden value, so the best estimate of each cell is still its median.
+        """
+        silent = 1 - batch.mask.flatten(2).float().mean(-1, keepdim=True)
+        weight = (1 - silent**4 / 2) / (1 + 0.15 * batch.depth.clamp(max=200))
+        weight = (weight * (batch.unit / batch.unit.mean()) ** -0.7).view_as(batch.x)
+        return masked_mae(weight * self.impute(batch), weight * batch.target, batch.target_mask)
 
 
 class _Block(nn.Module):

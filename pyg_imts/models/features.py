@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -17,6 +17,17 @@ from pyg_imts.gaussian.seasons import seasonal_terms
 _SPANS = (6, 24, 96)
 _LONGEST_GAP = 512.0
 _MAX_PERIOD = 288
+
+
+class Description(NamedTuple):
+    features: Tensor
+    """`[T, D, C]`"""
+    unit: Tensor
+    """`[T, D]`, the size of a correction of one."""
+    depth: Tensor
+    """`[T, D]`, the steps to the nearest other reading."""
+    recent: Tensor
+    """What the description of later rows needs of these."""
 
 
 @dataclass
@@ -62,8 +73,8 @@ class Describer:
         surprises: list[Tensor],
         readings: list[Reading],
         recent: Tensor | None = None,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Features `[T, D, C]`, the unit `[T, D]` of a correction, and `recent` for later rows.
+    ) -> Description:
+        """Describe every cell of `data`.
 
         Args:
             gaussian: The model whose warped fill is `z`.
@@ -71,7 +82,7 @@ class Describer:
             z: `[T, D]`.
             surprises: Standardised errors of the Gaussian model, `[T, D]` each.
             readings: Those before each cell and, unless causal, those after it.
-            recent: The third result for the rows before these, which must be of one segment.
+            recent: From the description of the rows before these, which must be of one segment.
         """
         mask = data.mask.flatten(1).to(z.dtype)
         distances = torch.stack([reading.distance(data.time).flatten(1) for reading in readings])
@@ -95,9 +106,10 @@ class Describer:
             mask[None],
             torch.cat([mask.mean(1, keepdim=True)[None], clock]).expand(-1, *z.shape),
         ]
-        return (
+        return Description(
             torch.cat(features).permute(1, 2, 0).contiguous(),
             self.step * gaussian.warp.slope(z),
+            distances.amin(0),
             recent,
         )
 

@@ -6,14 +6,13 @@ import time
 
 import torch
 from lightning.pytorch import LightningModule
-from torch import Tensor, nn
+from torch import nn
 
 from pyg_imts.data import SensorData
-from pyg_imts.metrics import masked_mae
 from pyg_imts.models import ImputationModel
 from pyg_imts.training.schedule import Schedule
 
-VALIDATION_ERROR = "validation_mae"
+VALIDATION_ERROR = "validation_error"
 _WARM_UP = 0.05
 
 
@@ -28,7 +27,7 @@ class ImputationModule(LightningModule):
         self.automatic_optimization = False
         self.network, self.schedule, self.seconds = network, schedule, seconds
         self.steps_done = 0
-        self.best_error = math.inf
+        self.errors: list[float] = []
         self.best_weights = copy.deepcopy(network.state_dict())
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
@@ -78,9 +77,8 @@ class ImputationModule(LightningModule):
         self.totals = torch.zeros(2, device=self.device)
 
     def validation_step(self, batch: SensorData) -> None:
-        error: Tensor = masked_mae(self.network.impute(batch), batch.target, batch.target_mask)
         count = batch.target_mask.sum()
-        self.totals += torch.stack([error * count, count])
+        self.totals += torch.stack([self.network.error(batch) * count, count])
 
     def on_validation_epoch_end(self) -> None:
         error = float(self.totals[0] / self.totals[1])
@@ -89,5 +87,6 @@ class ImputationModule(LightningModule):
                 f"The loss diverged by step {self.steps_done}; lower 'lr' from {self.schedule.lr}"
             )
         self.log(VALIDATION_ERROR, error)
-        if error < self.best_error:
-            self.best_error, self.best_weights = error, copy.deepcopy(self.network.state_dict())
+        self.errors.append(error)
+        if error <= min(self.errors[0], min(self.errors) * (1 + self.schedule.tolerance)):
+            self.best_weights = copy.deepcopy(self.network.state_dict())

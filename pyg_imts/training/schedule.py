@@ -16,6 +16,8 @@ class Schedule:
         augmented_share: The share of training stretches that are blended and rescaled.
         checks: How many times in all the validation cells are scored.
         patience: Checks without improvement after which training stops.
+        tolerance: Later weights are kept if their error is within this fraction of the best, and
+            no worse than the untrained network's.
         bfloat16: Train in mixed precision.
     """
 
@@ -23,11 +25,12 @@ class Schedule:
     window: int
     batch_size: int
     lr: float
-    weight_decay: float = 0.5
-    hidden_share: float = 0.3
+    weight_decay: float = 0.3
+    hidden_share: float = 0.25
     augmented_share: float = 0.6
     checks: int = 10
     patience: int = 6
+    tolerance: float = 0.0
     bfloat16: bool = False
 
     def __post_init__(self) -> None:
