@@ -37,10 +37,6 @@ def masked_mape(estimate: Tensor, target: Tensor, mask: Tensor) -> Tensor:
     return _mean((_error(estimate, target, mask) / torch.where(mask, target, 1)).abs(), mask)
 
 
-def beyond_chance(gains: Tensor, standard_errors: float, stretches: int = 24) -> Tensor:
-    """Whether the sum of `gains` `[T, ...]` over time exceeds so many of its standard errors.
-
-    Errors in one gap go together, so the spread is taken over stretches of time, not over cells.
-    """
-    sums = torch.stack([part.sum(0) for part in gains.tensor_split(stretches)])
-    return sums.mean(0) > standard_errors * sums.std(0) / stretches**0.5
+def sums_by_stretch(values: Tensor, stretches: int = 24) -> Tensor:
+    """`values` `[T, ...]` summed over stretches of time, which unlike cells err independently."""
+    return torch.stack([part.sum(0) for part in values.tensor_split(stretches)])

@@ -26,7 +26,7 @@ class _Effort(NamedTuple):
 
 _EFFORTS = {
     "auto": _Effort(
-        Corrector, True, 14_000, 85, (100, 2400), {"window": 24, "lr": 4e-3, "tolerance": 0.03}
+        Corrector, True, 14_000, 85, (200, 2400), {"window": 24, "lr": 4e-3, "tolerance": 0.03}
     ),
     "dynimts": _Effort(
         DynIMTS,
@@ -90,6 +90,8 @@ class Recipe:
         effort = _EFFORTS[self.model]
         window = self.training.get("window", min(effort.training["window"], num_rows))
         fewest, most = effort.steps
+        if self.model == "auto" and 2 * _MAX_BATCH_SIZE * window * width <= effort.batch_cells:
+            fewest *= 2  # A narrow table's steps are cheap.
         defaults = {
             "steps": min(max(num_rows * min(width, _WIDEST) // effort.cells_a_step, fewest), most),
             "window": window,

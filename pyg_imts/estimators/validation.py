@@ -2,9 +2,10 @@
 
 import numpy as np
 import torch
+from scipy.stats import rankdata
 
 from pyg_imts.estimators.pipeline import Fill, Pipeline
-from pyg_imts.metrics import beyond_chance
+from pyg_imts.metrics import sums_by_stretch
 from pyg_imts.transforms.lookalike import LookalikeGaps
 
 _SHARE = 0.1
@@ -42,7 +43,11 @@ def choose_fallback(pipeline: Pipeline, fill: Fill, truth: np.ndarray) -> np.nda
     """
     baseline = pipeline.blend(fill, np.inf)
     losses = np.nan_to_num(np.abs(pipeline.blend(fill, 0.0) - truth) - np.abs(baseline - truth))
-    chosen = np.where(beyond_chance(torch.from_numpy(losses), _STANDARD_ERRORS), np.inf, 0)
+    # Wilcoxon's signed ranks, so that no single long gap can decide either way.
+    sums = sums_by_stretch(torch.from_numpy(losses)).numpy()
+    ranks = np.sign(sums) * rankdata(np.abs(sums), axis=0)
+    is_failing = ranks.sum(0) > _STANDARD_ERRORS * np.linalg.norm(ranks, axis=0)
+    chosen = np.where(is_failing & (sums.sum(0) > 0), np.inf, 0)
     limit = column_errors(baseline, truth)
     for reach in _FALLBACKS:
         undecided = np.isinf(chosen)

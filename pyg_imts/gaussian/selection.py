@@ -17,7 +17,7 @@ from pyg_imts.gaussian.filter import Filter
 from pyg_imts.gaussian.model import GaussianGraphModel
 from pyg_imts.gaussian.regression import GaussianSettings, regress
 from pyg_imts.gaussian.smoother import Smoother
-from pyg_imts.metrics import beyond_chance
+from pyg_imts.metrics import sums_by_stretch
 
 _FIT_CELLS, _MIN_FIT_ROWS = 1_000_000, 2048
 _SCORED_CELLS, _MIN_SCORED_ROWS = 200_000, 512
@@ -121,4 +121,5 @@ def _is_better(new: Tensor, old: Tensor, data: SensorData) -> bool:
     """Whether `new` gains on the hidden cells by more than chance."""
     target, hidden = data.target.flatten(1), data.target_mask.flatten(1)
     gains = torch.where(hidden, (old - target).abs() - (new - target).abs(), 0).sum(1)
-    return bool(beyond_chance(gains, _STANDARD_ERRORS))
+    sums = sums_by_stretch(gains)
+    return bool(sums.mean() > _STANDARD_ERRORS * sums.std() / len(sums) ** 0.5)

@@ -54,7 +54,7 @@ class WeightedMessagePassing(MessagePassing):
 
     def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
         weight = align_batch(weight.unsqueeze(-1), x_j)
-        return weight.movedim(-2, self.node_dim) * x_j
+        return x_j.mul_(weight.movedim(-2, self.node_dim))  # `x_j` is a fresh copy, and large.
 
 
 def align_batch(weight: Tensor, x: Tensor) -> Tensor:

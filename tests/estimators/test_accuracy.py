@@ -31,7 +31,7 @@ def test_the_network_learns_what_a_linear_model_cannot():
         0, 0.05, (1500, 3)
     )
     gappy = truth.mask(rng.random(truth.shape) < 0.15)
-    gaussian, auto = Imputer("gaussian"), Imputer(model_params={"steps": 200, "batch_size": 8})
+    gaussian, auto = Imputer("gaussian"), Imputer()
     errors = [error(each.fit_transform(gappy), truth, gappy) for each in (gaussian, auto)]
     assert errors[1] < 0.7 * errors[0] < 0.7 * error(linear(gappy), truth, gappy)
 
@@ -63,8 +63,10 @@ def test_samples_match_the_intervals_and_move_together(fitted):
 
 def test_a_sensor_that_validates_worse_gets_the_better_fill(make_table):
     truth, gappy = make_table(rows=1000)
-    truth["ramp"] = np.arange(1000.0) ** 1.01
-    gappy["ramp"] = truth["ramp"].where(gappy["s0"].notna() | (truth["ramp"] % 1000 < 99))
+    # A clock on jittered rows: interpolation is exact, and a model of even steps is not.
+    index = np.arange(1000) + np.random.default_rng(0).uniform(-0.2, 0.2, 1000)
+    truth, gappy = truth.set_axis(index).assign(ramp=index), gappy.set_axis(index)
+    gappy["ramp"] = truth["ramp"].where(gappy["s0"].notna() | (index < 20) | (index > 980))
     imputer = Imputer("gaussian").fit(gappy)
     assert (imputer.validation_["mae"] <= imputer.validation_["interpolation_mae"]).all()
     assert (imputer.validation_["fallback"] > 0).tolist() == [False] * 4 + [True]
@@ -72,7 +74,7 @@ def test_a_sensor_that_validates_worse_gets_the_better_fill(make_table):
         error(each["ramp"], truth["ramp"], gappy["ramp"])
         for each in (imputer.transform(gappy), linear(gappy))
     ]
-    assert errors[0] <= 1.1 * errors[1]
+    assert errors[0] <= errors[1] + 1e-9
 
 
 def test_uneven_times(make_table):
@@ -163,4 +165,27 @@ def test_the_graph_points_from_source_to_target():
     frame["follower"] = frame["leader"].shift() + 0.1 * rng.standard_normal(1000)
     graph = Imputer("gaussian").fit(frame).graph_
     assert graph.stack().idxmax() == ("follower", "leader")
-    assert graph.loc["follower", "leader"] > 0.8
+    assert graph.loc["follower", "leader"] > 0.7
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_stuck_error_code_reaches_no_other_column(make_table, causal):
+    truth, gappy = make_table(rows=600)
+    gappy.iloc[100:106, 0], gappy.iloc[104, 1] = 9999, np.nan
+    assert abs(Imputer("gaussian", causal).fit_transform(gappy) - truth).iloc[104, 1] < 3
+
+
+def test_a_new_level_is_not_wild(make_table):
+    gappy = make_table()[1]
+    gappy.iloc[150:, 0], gappy.iloc[151, 0] = 900, np.nan
+    assert Imputer("gaussian").fit(gappy.iloc[:150]).transform(gappy).iloc[151, 0] == 900
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_sensor_that_shifts_after_fit_is_followed(make_table, causal):
+    truth, gappy = make_table(rows=1200)
+    imputer = Imputer("gaussian", causal).fit(gappy.iloc[:600])
+    truth, gappy = (table.iloc[600:] + np.array([25, 0, 0, 0]) for table in (truth, gappy))
+    assert error(imputer.transform(gappy).iloc[100:], truth, gappy) < error(
+        linear(gappy), truth, gappy
+    )

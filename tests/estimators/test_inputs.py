@@ -62,6 +62,8 @@ def test_a_short_table_gets_a_simpler_model(rows, model, make_table):
         pd.Index(pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-05"]).date),
         pd.PeriodIndex(["2024-01-01", "2024-01-02", "2024-01-05"], freq="D"),
         pd.to_timedelta([0, 1, 4], "ms"),
+        pd.Index(["2024-03-31T00:00+01:00", "2024-03-31T01:00+01:00", "2024-03-31T05:00+02:00"]),
+        pd.to_datetime([0, 1, 4], unit="h").astype("timestamp[us][pyarrow]"),
         pd.DatetimeIndex(
             ["2024-03-31 00:00", "2024-03-31 01:00", "2024-03-31 05:00"], tz="Europe/Rome"
         ),
@@ -132,6 +134,7 @@ def test_bounds_hold_fills_but_not_readings(make_table):
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "'a' appears more than once"),
         (pd.DataFrame({"a": [1, 2]}, pd.to_datetime(["2024", None])), "Row 1 has no time"),
         (pd.DataFrame({"a": [1, 2, 3, 4]}, [0, 1, 0, 1]), "list of frames"),
+        (pd.DataFrame({"a": [1]}, pd.MultiIndex.from_tuples([("p", 0)])), "list of frames"),
         (np.ones(3), r"\[T, N\]"),
     ],
 )
@@ -149,6 +152,7 @@ def test_bad_tables(table, message):
         ({"model_params": {"steps": 0}}, "positive"),
         ({"model": "dynimts", "model_params": {"pool": "batch"}}, "later rows"),
         ({"max_time": 0}, "max_time"),
+        ({"max_gap": "3"}, "with a unit"),
         ({"max_gap": "soon"}, "duration"),
         ({"bounds": {"s9": (0, 1)}}, "'s9'"),
         ({"bounds": (1, 0)}, r"\(low, high\)"),

@@ -54,3 +54,15 @@ def test_edges_weigh_and_chain_and_keep_variables_apart():
 def test_names_that_match_no_sensor(field, given, message):
     with pytest.raises(ValueError, match=message):
         Imputer().fit(field[1], **given)
+
+
+def test_a_virtual_sensor_may_be_negative_and_may_start_to_report(field):
+    truth, gappy = (
+        pd.concat([table[["002", "003"]] - 100] * 2, ignore_index=True) for table in field
+    )
+    imputer = Imputer("gaussian").fit(gappy, edges=np.array([[0, 0, 0], [1, 1, 1]]))
+    filled = imputer.transform(gappy)
+    pd.testing.assert_series_equal(filled["003"], filled["002"], check_names=False)
+    assert imputer.intervals(gappy)[0].notna().all(axis=None)
+    gappy.loc[[10, 12], "003"] = 5.0
+    assert abs(imputer.transform(gappy).loc[11, "003"] - 5) < 0.1 * abs(truth.loc[11, "002"])

@@ -92,10 +92,10 @@ def test_constants_drift_with_the_mean_innovation_nearby(case):
 def test_the_filter_follows_a_sensor_that_shifts():
     data = SensorData(torch.randn(3000, 1, 1))
     model = fit_gaussian(data, {"lags": 1})
-    shifted = PointMissing(0.2, seed=0)(SensorData(data.x + 3))
+    shifted = PointMissing(0.2, seed=0)(SensorData(data.x + 1.5))
     fills = [Filter(replace(model, memory=memory))(shifted)[0] for memory in (0, 200)]
     still, following = (z[1500:][shifted.target_mask[1500:, 0]].mean() for z in fills)
-    assert still < 0.5 < 1.5 < following < 3
+    assert still < 0.3 < 0.7 < following < 1.5
 
 
 def test_the_filter_is_the_smoother_of_the_rows_so_far(case):

@@ -1,0 +1,52 @@
+"""Models that a release saved must open in every later one. Never regenerate these files."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import safetensors.torch
+import torch
+
+from pyg_imts import Imputer, load
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.mark.parametrize("name", ["auto", "auto-causal", "gaussian", "dynimts", "sad"])
+def test_version_1_gives_the_answers_that_it_gave(name):
+    table = pd.read_csv(SAVED / "v1-input.csv", index_col=0, parse_dates=True)
+    expected = pd.read_csv(SAVED / "v1-expected.csv", index_col=[0, 1, 2], parse_dates=[2])
+    imputer = load(SAVED / f"v1-{name}.safetensors")
+    answers = pd.concat(
+        {"fill": imputer.transform(table), "upper": imputer.intervals(table)[1]}, names=["answer"]
+    )
+    pd.testing.assert_frame_equal(answers, expected.loc[name], atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda content: content[:-9], "cut short"),
+        (
+            lambda content: safetensors.torch.save({"w": torch.ones(1)}),
+            "not a saved pyg_imts model",
+        ),
+        (
+            lambda content: content.replace(b'"format_version":"1"', b'"format_version":"9"'),
+            "version 9.*upgrade",
+        ),
+        (lambda content: content.replace(b"Timeline", b"os.spawn"), "damaged"),
+    ],
+)
+def test_other_files_are_refused(change, message, tmp_path):
+    (tmp_path / "model").write_bytes(change((SAVED / "v1-gaussian.safetensors").read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path / "model")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    (tmp_path / "model").write_text("old")
+    imputer = Imputer().fit(pd.DataFrame({frozenset("a"): [1.0]}))
+    with pytest.raises(ValueError, match="Cannot save"):
+        imputer.save(tmp_path / "model")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

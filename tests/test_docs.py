@@ -1,0 +1,28 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from benchmarks import report
+from examples import own_network
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve_and_code_blocks_run(page, tmp_path, monkeypatch):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\(([\w./-]+\.md)", text):
+        assert (page.parent / target).exists()
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+
+
+def test_the_figures_are_the_recorded_ones():
+    page = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    assert report.refreshed(page, ROOT / "benchmarks" / "results") == page
+
+
+def test_the_example_network_beats_guessing():
+    assert own_network.main() > 0.5  # Of four classes.
