@@ -16,6 +16,8 @@ def refreshed(page: str, results: Path) -> str:
     def rebuild(block: re.Match[str]) -> str:
         lines = (results / f"{block[2]}.jsonl").read_text().splitlines()
         runs = pd.DataFrame(map(json.loads, lines))
+        # Runs on fewer threads shared the machine, so only their errors count.
+        runs["seconds"] = runs["seconds"].where(runs["threads"] == runs["threads"].max())
         layout = _speed if "case" in runs else _comparison if block[2] == "tables" else _accuracy
         return block[1] + _markdown(layout(runs)) + block[3]
 
@@ -44,7 +46,8 @@ def _comparison(runs: pd.DataFrame) -> pd.DataFrame:
         **{
             "Below linear": _percent(1 - mae["auto"] / mae["linear"]),
             "Below MICE": _percent(1 - mae["auto"] / mae["mice"]),
-            "Seconds": ours["seconds"].map("{:.0f}".format),
+            "Seconds, gaussian": mean.loc["gaussian", "seconds"].map("{:.1f}".format),
+            "Seconds, auto": ours["seconds"].map("{:.0f}".format),
             "Coverage": _percent(ours["coverage"]),
             "Width": _digits(ours["width"]),
         }

@@ -1,7 +1,6 @@
 """BRITS and SAITS, from PyPOTS (the extra `bench`), trained for a given time."""
 
 import contextlib
-import sys
 import time
 from typing import Any
 
@@ -31,7 +30,7 @@ class PyPotsPeer:
     def __init__(
         self, name: str, seed: int, max_time: float | None, params: dict[str, Any]
     ) -> None:
-        with contextlib.redirect_stdout(sys.stderr):  # It prints a banner.
+        with contextlib.redirect_stdout(None):  # It prints a banner.
             from pypots import imputation
             from pypots.utils.logging import logger_creator
         logger_creator.set_level("error")

@@ -43,6 +43,8 @@ def impute_file(
     if save is not None:
         imputer.save(save)
     print(_summary(frame, filled, imputer), file=sys.stderr)
+    if table.text_columns:
+        print(f"Text, so not filled: {', '.join(map(repr, table.text_columns))}.", file=sys.stderr)
 
 
 def _check_outputs(

@@ -58,12 +58,15 @@ class Smoother:
             z = interpolate(z, data.mask, data.time, data.segments)
         else:
             z = torch.where(data.mask, z, start.view_as(z))
-        z, drift = self._pad(z.flatten(1)), self._pad(model.drift(data))
-        if model.tails is None and not model.memory:
-            return self._unpad(self._solve(z, drift, self.trust, self.tolerance))
+        z, drift, trust = self._pad(z.flatten(1)), self._pad(model.drift(data)), self.trust
+        if model.tails is not None or model.memory:
+            z, drift, trust = self._adapt(z, drift)
+        return self._unpad(self._solve(z, drift, trust, self.tolerance))
 
-        # A first solve shows which readings surprise, and which columns stay off their regression.
-        seen, around = data.mask.flatten(1).to(z.dtype), Neighborhood(data.segments)
+    def _adapt(self, z: Tensor, drift: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A rough fill, and what it shows: the constants' drift and each equation's weight."""
+        model, around = self.model, Neighborhood(self.data.segments)
+        seen = self.data.mask.flatten(1).to(z.dtype)
 
         def mean_nearby(values: Tensor, weight: Tensor, rows: int) -> Tensor:
             (sums,) = around.sums(torch.stack([values * weight, weight], dim=1), [(rows, rows)])
@@ -82,7 +85,7 @@ class Smoother:
             trust = trust.lerp((model.tails + 1) / (model.tails + innovation.square()), seen)
         if model.memory:
             drift = drift + self._pad(mean_nearby(innovation, trust * seen, model.memory))
-        return self._unpad(self._solve(z, drift, self._pad(trust), self.tolerance))
+        return z, drift, self._pad(trust)
 
     def noise(self, rng: np.random.Generator) -> Tensor:
         """A draw of the missing cells' deviation from their mean, under normal innovations."""

@@ -78,9 +78,9 @@ def _interpret(
     if not readings:
         raise ValueError(f"no column holds readings; the first row is {body.iloc[0].tolist()[:5]}")
 
-    times = _read_times(body, clock)
+    times, texts = _read_times(body, clock), [name for name in candidates if name not in parsed]
     if sensor is None:
-        _reject_long_table(body[candidates], times, texts=set(candidates) - set(parsed))
+        _reject_long_table(body[candidates], times, texts)
         if clock.is_clock and not times.is_monotonic_increasing:
             raise ValueError(f"the times in {clock.names[0]!r} go back; add a column of dates")
         frame, rows, offsets = _arrange_wide(readings, times)
@@ -90,7 +90,8 @@ def _interpret(
     if len(clock.names) == 1 and not clock.is_clock:
         typed[names.index(clock.names[0])] = pd.Series(times, body.index)
     sheet = Sheet(grid, header, names, body.index, typed, numbers.decimal)
-    return Table(frame, sheet, numbers, [names.index(name) for name in readings], rows, offsets)
+    places = [names.index(name) for name in readings]
+    return Table(frame, texts, sheet, numbers, places, rows, offsets)
 
 
 def _sample(column: pd.Series) -> list[str]:
@@ -115,7 +116,7 @@ def _read_times(body: pd.DataFrame, clock: TimeColumns) -> pd.Index:
     return times[cells.groupby(clock.names, sort=False).ngroup().to_numpy()]
 
 
-def _reject_long_table(cells: pd.DataFrame, times: pd.Index, texts: set[str]) -> None:
+def _reject_long_table(cells: pd.DataFrame, times: pd.Index, texts: list[str]) -> None:
     """Read as wide, a long table would pass one sensor's readings off as another's."""
     repeats = times.duplicated().sum()
     if repeats < len(times) / 10:

@@ -19,9 +19,11 @@ class Table:
 
     Attributes:
         frame: The readings as float64, NaN where missing, oldest row first.
+        text_columns: The names of the columns that pass through as text.
     """
 
     frame: pd.DataFrame
+    text_columns: list[str]
     _sheet: Sheet
     _numbers: NumberFormat
     _readings: list[int]  # the file's columns that are in the frame

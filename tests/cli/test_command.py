@@ -62,6 +62,11 @@ def test_save_load_intervals_and_a_stream_that_resumes(command, tmp_path):
     assert "out of order" in command("stream model --state state", header + lines[0])[0]
 
 
+def test_columns_of_text_are_named(command, tmp_path):
+    (tmp_path / "in.csv").write_text("power,wind\n12 kW,1\n,\n14 kW,3\n")
+    assert "Text, so not filled: 'power'." in command("impute in.csv -o out.csv")[2]
+
+
 def test_positions_rebuild_an_empty_column(command, tmp_path):
     (tmp_path / "in.csv").write_text("01,02,03\n10,,20\n12,,24\n")
     (tmp_path / "at.csv").write_text("id,x,y\n01,0,0\n02,1,0\n03,2,0\n")
