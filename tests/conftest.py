@@ -8,7 +8,7 @@ import pytest
 import torch
 
 SHARED = Path(__file__).parents[2] / "shared"
-FOLDERS = ["aqi", "exchange_rate", "metr_la", "pems_bay", "tables"]
+FOLDERS = ["aqi", "exchange_rate", "metr_la", "pamap2", "pems_bay", "tables"]
 
 # The tests run in one process a core.
 torch.set_num_threads(1)
