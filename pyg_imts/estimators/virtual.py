@@ -115,6 +115,10 @@ def _position_affinities(positions: Any, sensors: list[Hashable]) -> list[np.nda
     names = positions.columns.astype(str).str.lower()
     angles = [positions.columns[names.isin(spellings)] for spellings in (_LATITUDE, _LONGITUDE)]
     geographic = all(len(found) == 1 for found in angles)
+    if not geographic and any(map(len, angles)):
+        raise ValueError(
+            f"Expected one latitude and one longitude, got {positions.columns.tolist()}"
+        )
     positions = (positions[[*angles[0], *angles[1]]] if geographic else positions).dropna()
     if positions.empty:
         raise ValueError(

@@ -48,6 +48,7 @@ def test_edges_weigh_and_chain_and_keep_variables_apart():
     [
         ({"edges": [("002", "far")]}, "'far'"),
         ({"positions": {"x": (0, 0)}}, "indexed by sensor"),
+        ({"positions": pd.DataFrame({"lat": range(7)})}, "one longitude"),
         ({"positions": [[0, 0]]}, "7 positions"),
     ],
 )
