@@ -2,14 +2,20 @@
 
 from typing import Any
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor
+from torch_geometric.index import index2ptr
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
+from torch_geometric.utils import index_sort
 
 from pyg_imts.nn.adjacency import Graph, to_dense
 
 # A matrix product spends about this many times less on an entry than scattering does on an edge.
 _MATMUL_ADVANTAGE = 64
+# From here on, sorting the edges for a fused sum costs less than storing their messages.
+_FUSED_EDGES = 200_000
 
 
 class WeightedMessagePassing(MessagePassing):
@@ -45,6 +51,12 @@ class WeightedMessagePassing(MessagePassing):
         """For each node, the weighted sum of `x` over its incoming edges."""
         edge_index, weight = graph
         if edge_index is not None:
+            is_large = x.dim() == 2 and len(weight) >= _FUSED_EDGES
+            if is_large and not (self.explain or torch.compiler.is_compiling()):
+                target, order = index_sort(edge_index[1], len(x))
+                source, starts = edge_index[0][order], index2ptr(target, len(x))[:-1]
+                weight = weight[order].to(x.dtype)
+                return F.embedding_bag(source, x, starts, mode="sum", per_sample_weights=weight)
             # propagate_type: (x: Tensor, weight: Tensor)
             return self.propagate(edge_index, x=x, weight=weight)
         if weight.dim() == 2:

@@ -39,10 +39,11 @@ def matrix(edge_index, weight, size):
     return weight.new_zeros(size, size).index_put((edge_index[1], edge_index[0]), weight)
 
 
-@pytest.fixture(params=[(30, 25), (5, 14)], ids=["scattered", "densified"])
-def graph(request):
+@pytest.fixture(params=[(30, 25), (30, 40), (5, 14)], ids=["scattered", "fused", "densified"])
+def graph(request, monkeypatch):
     """Features, edges and weights, with a self-loop, a weak edge, and node 0 isolated."""
     size, count = request.param
+    monkeypatch.setattr("pyg_imts.nn.weighted_message_passing._FUSED_EDGES", 40)
     pairs = torch.randperm((size - 1) ** 2)
     pairs = torch.cat([pairs.new_zeros(1), pairs[pairs > 0][: count - 1]])
     weight = 0.2 + torch.rand(count)
