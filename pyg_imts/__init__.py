@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pyg_imts.estimators import Imputer, load
+    from pyg_imts.estimators import Classifier, Imputer, load
 
 __version__ = "0.1.0"
-__all__ = ["Imputer", "load"]
+__all__ = ["Classifier", "Imputer", "load"]
 
 
 def __getattr__(name: str) -> Any:

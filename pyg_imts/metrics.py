@@ -1,6 +1,8 @@
-"""Errors over the cells that a mask selects. What lies under the other cells never matters."""
+"""Errors over the cells that a mask selects, whatever lies under the others, and class scores."""
 
+import numpy as np
 import torch
+from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor
 
 
@@ -40,3 +42,23 @@ def masked_mape(estimate: Tensor, target: Tensor, mask: Tensor) -> Tensor:
 def sums_by_stretch(values: Tensor, stretches: int = 24) -> Tensor:
     """`values` `[T, ...]` summed over stretches of time, which unlike cells err independently."""
     return torch.stack([part.sum(0) for part in values.tensor_split(stretches)])
+
+
+def class_scores(probabilities: np.ndarray, y: np.ndarray) -> dict[str, float]:
+    """AUROC, AUPRC, Brier score, log loss and accuracy of `[records, classes]`, given `y`.
+
+    With two classes, the first three are those of the second class. With more, the areas are means
+    over the classes that occur, each against the rest, and the Brier score sums over all.
+    """
+    truth = y[:, None] == np.arange(probabilities.shape[1])
+    scored = [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1])
+    pairs = [(truth[:, c], probabilities[:, c]) for c in scored if np.ptp(truth[:, c].astype(int))]
+    areas = {
+        name: float(np.mean([area(*pair) for pair in pairs] or np.nan))
+        for name, area in (("auroc", roc_auc_score), ("auprc", average_precision_score))
+    }
+    return areas | {
+        "brier": float(((probabilities - truth)[:, scored] ** 2).sum(1).mean()),
+        "log_loss": float(-np.log(probabilities[truth].clip(1e-15)).mean()),
+        "accuracy": float((probabilities.argmax(1) == y).mean()),
+    }

@@ -1,6 +1,6 @@
 """A table's columns as nodes and channels."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -72,8 +72,12 @@ class Columns:
         return grid.reshape(len(grid), -1)[:, self.cells]
 
 
-def numeric_values(frame: pd.DataFrame) -> np.ndarray:
-    """The frame as float64 with NaN for missing. Anything else is an error that names its cell."""
+def numeric_values(frame: pd.DataFrame, place: Callable[[int], str] | None = None) -> np.ndarray:
+    """The frame as float64 with NaN for missing. Anything else is an error that names its cell.
+
+    `place` names a row by its position. By default the index does.
+    """
+    place = place or (lambda row: str(frame.index[row]))
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"Column {repeated!r} appears more than once")
@@ -82,12 +86,13 @@ def numeric_values(frame: pd.DataFrame) -> np.ndarray:
             raise ValueError(f"Column {label!r} holds {dtype}, not readings; times go in the index")
         if dtype.kind not in "fiub":
             column = frame[label].astype(object)
-            text = column[column.notna() & pd.to_numeric(column, errors="coerce").isna()]
-            if len(text):
+            is_text = column.notna() & pd.to_numeric(column, errors="coerce").isna()
+            for row in np.flatnonzero(is_text)[:1]:
                 raise ValueError(
-                    f"Column {label!r} holds {text.iloc[0]!r} at {text.index[0]}, not a number"
+                    f"Column {label!r} holds {column.iloc[row]!r} at {place(row)}, not a number"
                 )
     values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    for row, column in np.argwhere(np.isinf(values))[:1]:
-        raise ValueError(f"Column {frame.columns[column]!r} holds infinity at {frame.index[row]}")
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise ValueError(f"Column {frame.columns[column]!r} holds infinity at {place(row)}")
     return values

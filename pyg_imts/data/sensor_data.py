@@ -13,7 +13,7 @@ from pyg_imts.data.columns import Columns, numeric_values
 from pyg_imts.data.times import as_time_index, to_seconds
 from pyg_imts.nn.checks import check_shape
 
-_ROW_KEYS = frozenset(
+ROW_KEYS = frozenset(
     {"x", "mask", "time", "target", "target_mask", "prior"}
     | {"segment", "day", "last_x", "last_time", "features", "unit", "depth"}
 )
@@ -53,7 +53,7 @@ class SensorData(Data):
         self.num_nodes = x.size(1)
 
     def __cat_dim__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
-        if key in _ROW_KEYS or key == "static":
+        if key in ROW_KEYS or key == "static":
             return None
         return super().__cat_dim__(key, value, *args, **kwargs)
 
@@ -75,7 +75,7 @@ class SensorData(Data):
         """The series at the given rows. An index `[B, T]` gives a batch, and `None` one of one."""
         out = copy.copy(self)
         for key, value in self.items():
-            if key in _ROW_KEYS:
+            if key in ROW_KEYS:
                 out[key] = value[index]
         return out
 

@@ -6,12 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pyg_imts.data.times import to_seconds
+from pyg_imts.data.times import time_kind, to_seconds
 
 SECONDS_A_DAY = 86_400
 _HOLE_LIMITS = (96, 48, 24, 12, 6)
 _MAX_GROWTH = 5
-_KINDS = {"M": "dates", "m": "durations"}
 
 
 class Grid(NamedTuple):
@@ -47,13 +46,13 @@ class Timeline:
         )
         zone = getattr(indices[0], "tz", None)
         return cls(
-            _kind(indices[0]), getattr(zone, "key", None), step, next(affordable, _MAX_GROWTH)
+            time_kind(indices[0]), getattr(zone, "key", None), step, next(affordable, _MAX_GROWTH)
         )
 
     def clocks(self, index: pd.Index) -> np.ndarray:
         """`[T, 2]`: the seconds of each row, elapsed and on the local clock."""
-        if _kind(index) != self.kind:
-            raise ValueError(f"Expected {self.kind} as row times, as in fit, got {_kind(index)}")
+        if time_kind(index) != self.kind:
+            raise ValueError(f"Expected {self.kind} as row times, as in fit, got {time_kind(index)}")
         seconds = local = to_seconds(index)
         if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
             local = to_seconds(index.tz_convert(self.timezone or index.tz).tz_localize(None))
@@ -82,7 +81,3 @@ class Timeline:
     def steps_a_day(self) -> float:
         """Zero if the rows carry no dates."""
         return SECONDS_A_DAY / self.step if self.kind == "dates" else 0.0
-
-
-def _kind(index: pd.Index) -> str:
-    return _KINDS.get(index.dtype.kind, "numbers")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_KINDS = {"M": "dates", "m": "durations"}
 
 
 def as_time_index(index: pd.Index) -> pd.Index:
@@ -30,6 +31,10 @@ def _infer(labels: pd.Index) -> pd.Index:
         with contextlib.suppress(ValueError, TypeError):
             return pd.to_datetime(index, format="ISO8601", utc=utc)
     return pd.RangeIndex(len(index))
+
+
+def time_kind(index: pd.Index) -> str:
+    return _KINDS.get(index.dtype.kind, "numbers")
 
 
 def to_seconds(index: pd.Index) -> np.ndarray:

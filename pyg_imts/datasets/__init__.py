@@ -1,7 +1,22 @@
-"""Public and synthetic data sets, each one `SensorData` in a PyG `InMemoryDataset`."""
+"""Public and synthetic data sets, as PyG `InMemoryDataset`s: one series, or labelled records."""
 
 from pyg_imts.datasets.air_quality import AirQuality
 from pyg_imts.datasets.exchange_rate import ExchangeRate
+from pyg_imts.datasets.pamap2 import PAMAP2
+from pyg_imts.datasets.physionet2012 import PhysioNet2012
+from pyg_imts.datasets.physionet2019 import PhysioNet2019
 from pyg_imts.datasets.synthetic_network import SyntheticNetwork
+from pyg_imts.datasets.traffic import MetrLA, PemsBay
+from pyg_imts.datasets.uea import UEA
 
-__all__ = ["AirQuality", "ExchangeRate", "SyntheticNetwork"]
+__all__ = [
+    "PAMAP2",
+    "UEA",
+    "AirQuality",
+    "ExchangeRate",
+    "MetrLA",
+    "PemsBay",
+    "PhysioNet2012",
+    "PhysioNet2019",
+    "SyntheticNetwork",
+]

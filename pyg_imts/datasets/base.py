@@ -1,6 +1,9 @@
 """Downloading and caching, shared by the public data sets."""
 
 import hashlib
+import tarfile
+import zipfile
+import zlib
 from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +17,15 @@ from pyg_imts.data import SensorData
 from pyg_imts.io import atomic_write
 
 Transform = Callable[[SensorData], SensorData]
+BROKEN_ARCHIVE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError)
 
 
-class SeriesDataset(InMemoryDataset):
-    """One series, read from raw files in `root` or `root/raw` and cached in `root/processed`."""
+class CachedDataset(InMemoryDataset):
+    """Read from raw files in `root` or `root/raw`, and cached in `root/processed`."""
 
     url: str
+    options: tuple[Any, ...] = ()
+    """What changes the cache, besides `pre_transform`."""
 
     def __init__(
         self,
@@ -29,40 +35,83 @@ class SeriesDataset(InMemoryDataset):
         force_reload: bool = False,
     ) -> None:
         super().__init__(str(root), transform, pre_transform, log=False, force_reload=force_reload)
-        self.data = SensorData.from_dict(torch.load(self.processed_paths[0], weights_only=True))
+        self.restore(torch.load(self.processed_paths[0], weights_only=True))
+
+    @abstractmethod
+    def build(self) -> dict[str, Any]:
+        """What to cache: tensors and plain values, from the raw files."""
+
+    @abstractmethod
+    def restore(self, cache: dict[str, Any]) -> None:
+        """Take up what `build` gave."""
+
+    @property
+    def raw_dir(self) -> str:
+        root = Path(self.root)
+        by_hand = any((root / name).exists() for name in self.raw_file_names)
+        return str(root if by_hand else root / "raw")
+
+    @property
+    def processed_file_names(self) -> str:
+        options = hashlib.sha256(repr((self.pre_transform, *self.options)).encode()).hexdigest()
+        return f"{type(self).__name__}-{options[:12]}.pt"
+
+    def at_hand(self, *names: str) -> str:
+        """The first of several forms of a raw file that is present, or else the last."""
+        root = Path(self.root)
+        present = (n for n in names if (root / n).exists() or (root / "raw" / n).exists())
+        return next(present, names[-1])
+
+    def fetch(self, url: str, name: str, checksum: str | None) -> Path:
+        """Download `url` to `name` among the raw files, unless it is there."""
+        path = Path(self.raw_dir) / name
+        if path.exists():
+            return path
+        try:
+            pooch.retrieve(url, checksum, name, self.raw_dir)
+            if path.suffix == ".zip" and not zipfile.is_zipfile(path):
+                path.unlink()
+                raise OSError("it is cut short, or is not a zip file")
+        except (OSError, ValueError) as error:
+            raise OSError(
+                f"Could not download {url} ({error}). "
+                f"Put {', '.join(self.raw_file_names)} in {self.root} by hand."
+            ) from error
+        return path
+
+    def process(self) -> None:
+        try:
+            cache = self.build()
+        except BROKEN_ARCHIVE as error:
+            raise OSError(f"An archive in {self.raw_dir} is damaged ({error}); delete it") from None
+        Path(self.processed_dir).mkdir(parents=True, exist_ok=True)
+        with atomic_write(self.processed_paths[0]) as partial:
+            torch.save(cache, partial)
+
+    @property
+    def _is_cached(self) -> bool:
+        return not self.force_reload and Path(self.processed_paths[0]).exists()
+
+    def _download(self) -> None:
+        if not self._is_cached:
+            super()._download()
+
+    def _process(self) -> None:
+        # PyG's own version unpickles its notes on the transforms; ours are in the cache's name.
+        if not self._is_cached:
+            self.process()
+
+
+class SeriesDataset(CachedDataset):
+    """One series."""
 
     @abstractmethod
     def read(self) -> SensorData:
         """The series, from the raw files."""
 
-    @property
-    def raw_dir(self) -> str:
-        root = Path(self.root)
-        by_hand = all((root / name).exists() for name in self.raw_file_names)
-        return str(root if by_hand else root / "raw")
+    def build(self) -> dict[str, Any]:
+        data = self.read()
+        return (data if self.pre_transform is None else self.pre_transform(data)).to_dict()
 
-    @property
-    def processed_file_names(self) -> str:
-        options = hashlib.sha256(repr(self.pre_transform).encode()).hexdigest()[:12]
-        return f"{type(self).__name__}-{options}.pt"
-
-    def fetch(self, name: str, sha256: str | None, **kwargs: Any) -> Any:
-        """Download `url` to `name` among the raw files."""
-        try:
-            return pooch.retrieve(self.url, sha256, name, self.raw_dir, **kwargs)
-        except (OSError, ValueError) as error:
-            raise OSError(
-                f"Could not download {self.url} ({error}). "
-                f"Put {', '.join(self.raw_file_names)} in {self.root} by hand."
-            ) from error
-
-    def process(self) -> None:
-        data = self.read() if self.pre_transform is None else self.pre_transform(self.read())
-        Path(self.processed_dir).mkdir(parents=True, exist_ok=True)
-        with atomic_write(self.processed_paths[0]) as partial:
-            torch.save(data.to_dict(), partial)
-
-    def _process(self) -> None:
-        # PyG's own version unpickles its notes on the transforms; ours are in the cache's name.
-        if self.force_reload or not Path(self.processed_paths[0]).exists():
-            self.process()
+    def restore(self, cache: dict[str, Any]) -> None:
+        self.data = SensorData.from_dict(cache)

@@ -21,7 +21,7 @@ class ExchangeRate(SeriesDataset):
         return ["exchange_rate.txt.gz"]
 
     def download(self) -> None:
-        self.fetch(self.raw_file_names[0], _SHA256)
+        self.fetch(self.url, self.raw_file_names[0], _SHA256)
 
     def read(self) -> SensorData:
         return SensorData.from_frame(pd.read_csv(self.raw_paths[0], header=None))

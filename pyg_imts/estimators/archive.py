@@ -16,7 +16,15 @@ import torch
 from pyg_imts.data import Scaler
 from pyg_imts.data.columns import Columns
 from pyg_imts.data.gaps import Reading
+from pyg_imts.data.normal_scores import NormalScores
+from pyg_imts.data.record_encoder import RecordEncoder
 from pyg_imts.data.timeline import Timeline
+from pyg_imts.estimators.ensemble.blend import Blend
+from pyg_imts.estimators.ensemble.ensemble import Ensemble
+from pyg_imts.estimators.ensemble.kernels import Kernels
+from pyg_imts.estimators.ensemble.networks import Networks
+from pyg_imts.estimators.ensemble.ridge import Ridge
+from pyg_imts.estimators.ensemble.trees import Trees
 from pyg_imts.estimators.filler import Filler, FillerState
 from pyg_imts.estimators.pipeline import Pipeline, PipelineState
 from pyg_imts.estimators.plausibility import Fences, Limits
@@ -25,10 +33,10 @@ from pyg_imts.estimators.virtual import VirtualSensors
 from pyg_imts.gaussian import FilterState, GaussianGraphModel
 from pyg_imts.gaussian.warp import Warp
 from pyg_imts.io import atomic_write
-from pyg_imts.models import Corrector, DynIMTS, DynIMTSState, ImputationModel, SaD
+from pyg_imts.models import Corrector, DynIMTS, DynIMTSState, Network, Pooler, SaD
 from pyg_imts.models.features import Describer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 lacks only classifiers and fields that have defaults.
 
 # A file can name only these. Their names and fields are part of the format.
 _RECORDS: dict[str, type] = {
@@ -37,10 +45,11 @@ _RECORDS: dict[str, type] = {
         *(Pipeline, Columns, Timeline, Scaler, Fences, Limits, VirtualSensors, Calibration),
         *(Filler, GaussianGraphModel, Warp, Describer),
         *(PipelineState, FillerState, FilterState, DynIMTSState, Reading),
+        *(RecordEncoder, NormalScores, Ensemble, Blend, Kernels, Networks, Ridge, Trees),
     )
 }
-_NETWORKS: dict[str, type[ImputationModel]] = {
-    cls.__name__: cls for cls in (Corrector, DynIMTS, SaD)
+_NETWORKS: dict[str, type[Network]] = {
+    cls.__name__: cls for cls in (Corrector, DynIMTS, Pooler, SaD)
 }
 
 
@@ -52,23 +61,31 @@ def save(path: str | Path, kind: str, content: dict[str, Any]) -> None:
         partial.write_bytes(safetensors.torch.save(tensors, metadata))
 
 
-def load(path: str | Path, kind: str) -> dict[str, Any]:
+def save_estimator(path: str | Path, kind: str, estimator: Any, fitted: dict[str, Any]) -> None:
+    params = estimator.get_params() | {"device": str(estimator.device)}
+    lists = {k: v.tolist() for k, v in params.items() if isinstance(v, np.ndarray | pd.Index)}
+    save(path, kind, {"params": params | lists, **fitted})
+
+
+def load(path: str | Path, *kinds: str) -> tuple[str, dict[str, Any]]:
+    """Which of `kinds` the file is, and its content."""
+    kind = kinds[0]
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             metadata = file.metadata() or {}
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is cut short or is not a saved {kind} ({error})") from None
-    if metadata.get("pyg_imts") != kind:
+    if metadata.get("pyg_imts") not in kinds:
         raise ValueError(f"{path} is not a saved pyg_imts {kind}")
-    if metadata.get("format_version") != str(FORMAT_VERSION):
+    if metadata.get("format_version") not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(
             f"{path} has format version {metadata.get('format_version')}, and this release reads "
-            f"{FORMAT_VERSION}; upgrade pyg_imts"
+            f"up to {FORMAT_VERSION}; upgrade pyg_imts"
         )
     try:
         with torch.random.fork_rng(devices=[]):  # Building a network draws its first weights.
-            return _decode(json.loads(metadata["content"]), tensors)
+            return metadata["pyg_imts"], _decode(json.loads(metadata["content"]), tensors)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{path} is damaged: {type(error).__name__} in its content") from error
 
@@ -91,7 +108,7 @@ def _encode(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
         name = name.replace("'", "")
         tensors[name] = tensor.clone(memory_format=torch.contiguous_format)
         return ["array" if isinstance(value, np.ndarray) else "tensor", name]
-    if isinstance(value, ImputationModel):
+    if isinstance(value, Network):
         return [tag, pairs({"settings": value.settings, "weights": value.state_dict()}.items())]
     if _RECORDS.get(tag) is type(value):
         fields = inspect.signature(type(value)).parameters
@@ -123,6 +140,7 @@ def _decode(node: Any, tensors: dict[str, torch.Tensor]) -> Any:
     fields = {_decode(key, tensors): _decode(value, tensors) for key, value in body}
     if tag in _NETWORKS:
         network = _NETWORKS[tag].build(**fields["settings"])
+        network.settings = fields["settings"]  # As saved, for a stream's fingerprint.
         network.load_state_dict(fields["weights"])
         return network.eval()
     return fields if tag == "dict" else _RECORDS[tag](**fields)

@@ -9,7 +9,8 @@ from typing import Any, TextIO
 import pandas as pd
 
 from pyg_imts import io
-from pyg_imts.estimators.imputer import Imputer, load
+from pyg_imts.estimators.imputer import Imputer
+from pyg_imts.estimators.loading import load_as
 
 
 def impute_file(
@@ -33,7 +34,7 @@ def impute_file(
         coordinates = None if positions is None else io.read_positions(positions)
         imputer = Imputer(**settings, verbose=True).fit(frame, positions=coordinates)
     else:
-        imputer = load(saved)
+        imputer = load_as(saved, Imputer)
     filled = imputer.transform(frame)
     ends = None if intervals is None else imputer.intervals(frame)
 
@@ -78,7 +79,7 @@ def _summary(frame: pd.DataFrame, filled: pd.DataFrame, imputer: Imputer) -> str
 def stream_lines(
     model: Path, lines: Iterable[str], out: TextIO, reading: dict[str, Any], state: Path | None
 ) -> None:
-    stream = load(model).stream(state if state is not None and state.exists() else None)
+    stream = load_as(model, Imputer).stream(state if state is not None and state.exists() else None)
     if state is not None:
         io.check_output(state, table=False)
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the state is saved.

@@ -2,7 +2,6 @@
 
 import math
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from pyg_imts.gaussian import GaussianGraphModel, fit_gaussian
 from pyg_imts.models import Corrector, DynIMTS, SaD
 from pyg_imts.models.features import Describer
 from pyg_imts.training.batches import training_batches, validation_batches
+from pyg_imts.training.budget import Budget
 
 _VALIDATION_CELLS, _MIN_VALIDATION_ROWS = 400_000, 512
 _VALIDATION_WINDOW = 256
@@ -24,21 +24,6 @@ _TRAINING_TOLERANCE = 2e-3
 # Of a time limit: for choosing Gaussian settings ahead of a network, and for all of the learning.
 _GAUSSIAN_SHARE, _LEARNING_SHARE = 0.25, 0.9
 _MAX_DENSE_COLUMNS = 1000
-
-
-@dataclass
-class Budget:
-    """Where and for how long a fit may run."""
-
-    device: torch.device
-    seconds: float = math.inf
-    verbose: bool | None = None
-
-    def __post_init__(self) -> None:
-        self._started = time.monotonic()
-
-    def deadline(self, share: float) -> float:
-        return self._started + share * self.seconds
 
 
 def fit_filler(

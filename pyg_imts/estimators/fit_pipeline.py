@@ -13,13 +13,14 @@ from pyg_imts.data.columns import Columns
 from pyg_imts.data.records import Records, Rows
 from pyg_imts.data.timeline import Timeline
 from pyg_imts.estimators import uncertainty
-from pyg_imts.estimators.fit_filler import Budget, fit_filler
+from pyg_imts.estimators.fit_filler import fit_filler
 from pyg_imts.estimators.pipeline import Pipeline
 from pyg_imts.estimators.plausibility import Fences, Limits
 from pyg_imts.estimators.recipes import Recipe
 from pyg_imts.estimators.uncertainty import Calibration
 from pyg_imts.estimators.validation import choose_fallback, hide_for_validation, validation_table
 from pyg_imts.estimators.virtual import VirtualSensors
+from pyg_imts.training.budget import Budget
 
 _MIN_ROWS = 20
 _VIRTUAL_FALLBACK = 24.0  # Should such a sensor start to report, its own readings count nearby.

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pyg_imts.data.records import Records, Rows
 from pyg_imts.estimators import archive
-from pyg_imts.estimators.fit_filler import Budget
 from pyg_imts.estimators.fit_pipeline import Fitted, fit_pipeline, unfitted_pipeline
 from pyg_imts.estimators.pipeline import Fill, keep_readings
 from pyg_imts.estimators.recipes import Recipe
 from pyg_imts.estimators.stream import Stream
 from pyg_imts.estimators.uncertainty import Calibration
-from pyg_imts.training.devices import resolve_device, seeded
+from pyg_imts.training.budget import Budget
+from pyg_imts.training.devices import generator, resolve_device, seeded
 
 
 class Imputer(TransformerMixin, BaseEstimator):
@@ -81,14 +81,13 @@ class Imputer(TransformerMixin, BaseEstimator):
             raise ValueError(
                 "SaD reads later rows, so it cannot be causal; use 'auto' or 'dynimts'"
             )
-        if self.max_time is not None and not self.max_time > 0:
-            raise ValueError(f"Expected 'max_time' above zero seconds, got {self.max_time}")
-        budget = Budget(resolve_device(self.device), self.max_time or math.inf, self.verbose)
+        seconds = math.inf if self.max_time is None else self.max_time
+        budget = Budget(resolve_device(self.device), seconds, self.verbose)
         causal = bool(self.causal) or self.model == "dynimts"
         pipeline, rows = unfitted_pipeline(
             Records(X), causal, self.max_gap, self.bounds, positions, edges
         )
-        rng = self._rng()
+        rng = generator(self.random_state)
         with seeded(int(rng.integers(2**32)), budget.device), torch.enable_grad():
             self.fitted_ = fit_pipeline(pipeline, rows, recipe, budget, rng)
         return self
@@ -113,7 +112,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         if n < 1:
             raise ValueError(f"Expected 'n' of at least 1, got {n}")
         records, rows, fill = self._fill(X)
-        draws = self._calibration.samples(self._fitted.pipeline, fill, n, self._rng())
+        draws = self._calibration.samples(self._fitted.pipeline, fill, n, generator(self.random_state))
         return [self._restore(records, rows, draw) for draw in draws]
 
     def stream(self, state: str | Path | None = None) -> Stream:
@@ -125,11 +124,7 @@ class Imputer(TransformerMixin, BaseEstimator):
 
     def save(self, path: str | Path) -> None:
         """Write the fitted imputer as one safetensors file, for `load`."""
-        archive.save(
-            path,
-            "model",
-            {"params": self.get_params() | {"device": str(self.device)}, **self._fitted._asdict()},
-        )
+        archive.save_estimator(path, "model", self, self._fitted._asdict())
 
     @property
     def model_(self) -> str:
@@ -162,11 +157,6 @@ class Imputer(TransformerMixin, BaseEstimator):
             raise ValueError("The table given to fit had too few readings to measure uncertainty")
         return self._fitted.calibration
 
-    def _rng(self) -> np.random.Generator:
-        if self.random_state is None:
-            return np.random.default_rng()
-        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-
     def _fill(self, X: Any) -> tuple[Records, Rows, Fill]:
         pipeline, records = self._fitted.pipeline, Records(X)
         rows = records.rows(pipeline.columns, pipeline.timeline)
@@ -190,11 +180,3 @@ class Imputer(TransformerMixin, BaseEstimator):
                 "a sensor to others let it be rebuilt.",
                 stacklevel=4,
             )
-
-
-def load(path: str | Path) -> Imputer:
-    """Open a model that `Imputer.save` wrote."""
-    content = archive.load(path, "model")
-    imputer = Imputer(**content.pop("params"))
-    imputer.fitted_ = Fitted(**content)
-    return imputer

@@ -57,7 +57,7 @@ class Stream:
 
     @classmethod
     def resume(cls, pipeline: Pipeline, path: str | Path) -> Self:
-        saved = archive.load(path, "stream")
+        saved = archive.load(path, "stream")[1]
         if saved["model"] != archive.fingerprint(pipeline):
             raise ValueError(f"{path} is the state of another model's stream")
         stream = cls(pipeline)

@@ -1,8 +1,9 @@
-"""Imputation networks: plain modules, composed from `pyg_imts.nn`, that own their losses."""
+"""Networks: plain modules, composed from `pyg_imts.nn`, that own their losses."""
 
-from pyg_imts.models.base import ImputationModel
+from pyg_imts.models.base import ImputationModel, Network
 from pyg_imts.models.corrector import Corrector
 from pyg_imts.models.dynimts import DynIMTS, DynIMTSState
+from pyg_imts.models.pooler import Pooler
 from pyg_imts.models.sad import SaD
 
-__all__ = ["Corrector", "DynIMTS", "DynIMTSState", "ImputationModel", "SaD"]
+__all__ = ["Corrector", "DynIMTS", "DynIMTSState", "ImputationModel", "Network", "Pooler", "SaD"]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyg_imts.data import SensorData
@@ -20,8 +21,8 @@ class Objective(NamedTuple):
     parameters: Iterable[nn.Parameter]
 
 
-class ImputationModel(nn.Module, ABC):
-    """A network from `[B, T, N, F]` with gaps to an estimate of the same shape."""
+class Network(nn.Module, ABC):
+    """A network on `[B, T, N, F]` with gaps, which owns its loss."""
 
     settings: dict[str, Any]
 
@@ -40,16 +41,8 @@ class ImputationModel(nn.Module, ABC):
         return network
 
     @abstractmethod
-    def impute(self, batch: SensorData) -> Tensor:
-        """The estimate for a batch of windows."""
-
-    def scan_batch(self, batch: SensorData, state: Any) -> tuple[Tensor, Any]:
-        """For a causal network: the estimate of rows that follow `state`, and the new state."""
-        raise NotImplementedError(f"{type(self).__name__} reads later rows")
-
     def error(self, batch: SensorData) -> Tensor:
-        """What validation measures: the mean absolute error on the batch's hidden cells."""
-        return masked_mae(self.impute(batch), batch.target, batch.target_mask)
+        """What validation measures: a mean over the batch's hidden cells, or over its labels."""
 
     def loss(self, batch: SensorData) -> Tensor:
         return self.error(batch)
@@ -80,6 +73,38 @@ class ImputationModel(nn.Module, ABC):
             time = torch.arange(x.size(1), device=x.device)
         check_shape("time", time, *([x.size(0)] if time.dim() > 1 else []), x.size(1))
         return time.double().expand(x.shape[:2])
+
+
+class ImputationModel(Network):
+    """A network from `[B, T, N, F]` with gaps to an estimate of the same shape."""
+
+    @abstractmethod
+    def impute(self, batch: SensorData) -> Tensor:
+        """The estimate for a batch of windows."""
+
+    def scan_batch(self, batch: SensorData, state: Any) -> tuple[Tensor, Any]:
+        """For a causal network: the estimate of rows that follow `state`, and the new state."""
+        raise NotImplementedError(f"{type(self).__name__} reads later rows")
+
+    def error(self, batch: SensorData) -> Tensor:
+        return masked_mae(self.impute(batch), batch.target, batch.target_mask)
+
+
+class Verdict(NamedTuple):
+    """What a classifying network makes of a batch of records."""
+
+    heads: Tensor
+    """`[heads, B, classes]`, the logits of each head."""
+    embedding: Tensor
+    """`[B, width]`"""
+
+    @property
+    def logits(self) -> Tensor:
+        return self.heads.mean(0)
+
+    def loss(self, y: Tensor) -> Tensor:
+        """The heads' cross-entropies, summed."""
+        return len(self.heads) * F.cross_entropy(self.heads.flatten(0, 1), y.repeat(len(self.heads)))
 
 
 def reconstruction_loss(estimate: Tensor, batch: SensorData, visible_weight: float) -> Tensor:

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pyg_imts.data import SensorData
 from pyg_imts.data.gaps import Reading, last_reading
-from pyg_imts.models.base import ImputationModel, reconstruction_loss
+from pyg_imts.models.base import ImputationModel, Verdict, reconstruction_loss
+from pyg_imts.models.sensor_linear import SensorLinear
 from pyg_imts.nn import GraphGRUCell, InstanceAttentionGraphLearner, ThresholdGCNConv
 from pyg_imts.nn.adjacency import Graph, normalize, prune
 from pyg_imts.nn.checks import check_shape
@@ -15,6 +17,7 @@ from pyg_imts.nn.checks import check_shape
 _PAST_FEATURES = 3
 _FEATURES = _PAST_FEATURES + 3
 _LONGEST_AGE = 256.0
+_HEAD_CHANNELS = 64
 
 
 class DynIMTSState(NamedTuple):
@@ -33,10 +36,13 @@ class DynIMTSState(NamedTuple):
 
 
 class DynIMTS(ImputationModel):
-    """The model of Han et al., "Adapting to the stream", for imputation.
+    """The model of Han et al., "Adapting to the stream", for imputation or classification.
 
     The estimate of a cell reads earlier rows and the other sensors of its own row, never the cell
     itself. It is a correction to the cell's last reading, or to `prior` if one is given.
+
+    With `num_classes`, two heads read the messages and the states at each record's own last row.
+    Their losses are summed, and the logits are their mean.
 
     Args:
         num_nodes: The number of sensors.
@@ -52,6 +58,8 @@ class DynIMTS(ImputationModel):
         graph_norm: Rescale the graph to `[0, 1]`. By default only at high frequency.
         pool: See :class:`~pyg_imts.nn.InstanceAttentionGraphLearner`.
         visible_weight: The weight in the loss of visible cells, beside hidden ones.
+        num_classes: Classify whole records instead of imputing. There is then no decoder.
+        static_channels: Static features a record, which both heads read.
     """
 
     def __init__(
@@ -69,6 +77,8 @@ class DynIMTS(ImputationModel):
         graph_norm: bool | None = None,
         pool: str = "training",
         visible_weight: float = 1.0,
+        num_classes: int | None = None,
+        static_channels: int = 0,
     ) -> None:
         super().__init__(num_nodes, in_channels)
         if frequency not in ("low", "high"):
@@ -76,6 +86,9 @@ class DynIMTS(ImputationModel):
         if decoder not in ("recurrent", "linear"):
             raise ValueError(f"Expected 'decoder' to be 'recurrent' or 'linear', got {decoder!r}")
         high, hidden, features = frequency == "high", hidden_channels, _FEATURES * in_channels
+        features += num_classes is not None  # The time since the record began.
+        self.num_classes = num_classes
+        self.static_channels = static_channels
         self.threshold = threshold
         self.visible_weight = visible_weight
 
@@ -87,8 +100,8 @@ class DynIMTS(ImputationModel):
         )
         # Learned, because the cosine of a zero state has no usable gradient.
         self.initial = nn.Parameter(0.5 * torch.randn(num_nodes, 1, hidden))
-        self.embed = _SensorLinear(num_nodes, features, hidden)
-        self.embed_state = _SensorLinear(num_nodes, hidden, hidden) if high else None
+        self.embed = SensorLinear(num_nodes, features, hidden)
+        self.embed_state = SensorLinear(num_nodes, hidden, hidden) if high else None
         self.conv = ThresholdGCNConv(hidden, hidden, threshold=None, normalize=False, node_dim=0)
         self.first_guess = nn.Linear(hidden, in_channels) if high else None
         cell_inputs = features + (in_channels if high else hidden)
@@ -96,8 +109,19 @@ class DynIMTS(ImputationModel):
         self.norm = nn.LayerNorm(hidden) if norm else nn.Identity()
         self.dropout = nn.Dropout(dropout)
 
-        context = 2 * hidden + _PAST_FEATURES * in_channels
-        self.decoder_cell, layers = None, []
+        self.decoder_cell = None
+        if num_classes is not None:
+            self.heads = nn.ModuleList(
+                nn.Sequential(
+                    nn.Linear(num_nodes * hidden + static_channels, _HEAD_CHANNELS),
+                    nn.SiLU(),
+                    nn.Linear(_HEAD_CHANNELS, num_classes),
+                )
+                for _ in range(2)
+            )
+            return
+
+        context, layers = 2 * hidden + _PAST_FEATURES * in_channels, []
         if decoder == "recurrent":
             self.decoder_cell = GraphGRUCell(hidden, hidden, normalize=False, node_dim=0)
             layers, context = [nn.Linear(context + hidden, 2 * hidden), nn.SiLU()], 2 * hidden
@@ -108,13 +132,23 @@ class DynIMTS(ImputationModel):
         self.readout = nn.Sequential(*layers, output)
 
     def forward(
-        self, x: Tensor, mask: Tensor, time: Tensor | None = None, prior: Tensor | None = None
+        self,
+        x: Tensor,
+        mask: Tensor,
+        time: Tensor | None = None,
+        prior: Tensor | None = None,
+        length: Tensor | None = None,
+        static: Tensor | None = None,
     ) -> Tensor:
-        """The estimate of every cell of `x` `[B, T, N, F]`.
+        """The estimate of every cell of `x` `[B, T, N, F]`, or the logits `[B, num_classes]`.
 
         `time` is `[T]` or `[B, T]`, in units of the usual step; by default rows are one apart.
+        For classification, `length` `[B]` counts each record's rows before its padding, and
+        `static` is `[B, static_channels]`.
         """
-        return self.scan(x, mask, time, prior)[0]
+        if self.num_classes is None:
+            return self.scan(x, mask, time, prior)[0]
+        return self._judge(x, mask, time, length, static).logits
 
     def step(
         self,
@@ -146,15 +180,12 @@ class DynIMTS(ImputationModel):
         state: DynIMTSState | None = None,
     ) -> tuple[Tensor, DynIMTSState]:
         """As `forward`, for rows that follow `state`. Also returns the state after them."""
+        if self.num_classes is not None:
+            raise ValueError("A DynIMTS with 'num_classes' classifies, and has no decoder to impute")
         x, mask = self._clean(x, mask)
         state = state or self.initial_state(len(x))
         time = self._times(x, time) + (state.time.unsqueeze(1) + 1 if time is None else 0)
-        before, last = last_reading(x, mask, time, earlier=state.last)
-        base = before.value if prior is None else prior
-        age = before.distance(time).clamp(max=_LONGEST_AGE)
-        change = torch.where(mask & before.time.isfinite(), x - before.value, 0)
-        past = [base, 2 / (1 + age), age.log1p() / 3]
-        features = torch.cat([*past, x, mask, (8 * change).asinh()], dim=-1).permute(2, 1, 0, 3)
+        features, base, last = _describe(x, mask, time, state.last, prior)
 
         context, state = self._recur(features, state)
         context = torch.cat([context, features[..., : _PAST_FEATURES * self.in_channels]], dim=-1)
@@ -162,35 +193,86 @@ class DynIMTS(ImputationModel):
         return estimate, state._replace(last=last, time=time[:, -1])
 
     def _recur(self, features: Tensor, state: DynIMTSState) -> tuple[Tensor, DynIMTSState]:
-        """What the read-out may see at each step of `features` `[N, T, B, C]`.
-
-        Nodes come first so that passing messages is one matrix product.
-        """
+        """What the read-out may see at each step of `features` `[N, T, B, C]`."""
         sensors, decoded, graph_state = state.sensors, state.decoder, state.graph
         states, messages = [], []
         for own, embedding in zip(features.unbind(1), self.embed(features).unbind(1), strict=True):
-            if self.learner is None:
-                adj_t = sensors.new_zeros(self.num_nodes, self.num_nodes)
-            else:
-                adj_t, graph_state = self.learner.step(sensors.transpose(0, 1), graph_state)
-                adj_t = normalize(prune(Graph(None, adj_t), self.threshold), self.num_nodes).weight
-            if self.embed_state is not None:
-                embedding = embedding + self.embed_state(sensors)
-            message = self.conv(embedding, adj_t)
-            messages.append(message)
             states.append(
                 sensors if self.decoder_cell is None else torch.cat([sensors, decoded], -1)
             )
-
-            if self.first_guess is not None:
-                message = self.first_guess(message)
-            sensors = self.norm(self.cell(torch.cat([message, own], dim=-1), adj_t, h=sensors))
+            sensors, message, adj_t, graph_state = self._encode(own, embedding, sensors, graph_state)
+            messages.append(message)
             if self.decoder_cell is not None:
                 decoded = self.decoder_cell(sensors, adj_t, h=decoded)
         context = torch.cat(
             [self.dropout(torch.stack(states, 1)), torch.stack(messages, 1)], dim=-1
         )
         return context, state._replace(sensors=sensors, decoder=decoded, graph=graph_state)
+
+    def _encode(
+        self, own: Tensor, embedding: Tensor, sensors: Tensor, graph_state: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        """One row's new states, messages, graph and graph learner's state.
+
+        Nodes come first, `[N, B, C]`, so that passing messages is one matrix product.
+        """
+        if self.learner is None:
+            adj_t = sensors.new_zeros(self.num_nodes, self.num_nodes)
+        else:
+            adj_t, graph_state = self.learner.step(sensors.transpose(0, 1), graph_state)
+            adj_t = normalize(prune(Graph(None, adj_t), self.threshold), self.num_nodes).weight
+        if self.embed_state is not None:
+            embedding = embedding + self.embed_state(sensors)
+        message = self.conv(embedding, adj_t)
+        heard = message if self.first_guess is None else self.first_guess(message)
+        sensors = self.norm(self.cell(torch.cat([heard, own], dim=-1), adj_t, h=sensors))
+        return sensors, message, adj_t, graph_state
+
+    def _judge(
+        self,
+        x: Tensor,
+        mask: Tensor,
+        time: Tensor | None,
+        length: Tensor | None,
+        static: Tensor | None,
+    ) -> Verdict:
+        x, mask = self._clean(x, mask)
+        length = torch.full((len(x),), x.size(1)) if length is None else length.cpu()
+        check_shape("length", length, len(x))
+        if length.min() < 1 or length.max() > x.size(1):
+            raise ValueError(f"Expected each 'length' from 1 to {x.size(1)}")
+        # Longest first, so that the records still running are a slice, and padding joins no graph.
+        length, order = length.sort(descending=True, stable=True)
+        inside = torch.arange(x.size(1)) < length[:, None]
+        time = self._times(x, time)[order]
+        time = torch.where(inside.to(x.device), time - time[:, :1], 0)
+        state = self.initial_state(len(x))
+        features = _describe(x[order], mask[order], time, state.last, None)[0]
+        elapsed = (time.T.log1p() / 2 - 1).to(x.dtype).expand(features.shape[:-1])
+        features = torch.cat([features, elapsed.unsqueeze(-1)], dim=-1)
+
+        sensors, graph_state, ends = state.sensors, None, []
+        running = inside.sum(0).tolist()[: int(length[0])]
+        rows = zip(features.unbind(1), self.embed(features).unbind(1), running, strict=False)
+        for (own, embedding, count), remaining in zip(rows, [*running[1:], 0], strict=True):
+            sensors, message, _, graph_state = self._encode(
+                own[:, :count], embedding[:, :count], sensors, graph_state
+            )
+            if remaining < count:
+                ends.append(torch.stack([message[:, remaining:], sensors[:, remaining:]]))
+                sensors = sensors[:, :remaining]
+                graph_state = None if graph_state is None else graph_state[:remaining]
+        final = torch.cat(ends[::-1], dim=2).transpose(1, 2).flatten(2)[:, order.argsort()]
+        inputs = self.dropout(final)
+        if static is not None:
+            inputs = torch.cat([inputs, static.expand(2, -1, -1)], dim=-1)
+        heads = [head(part) for head, part in zip(self.heads, inputs, strict=True)]
+        return Verdict(torch.stack(heads), final[1])
+
+    def judge(self, batch: SensorData) -> Verdict:
+        """The verdict on a batch of padded records."""
+        static = batch.static if self.static_channels else None
+        return self._judge(batch.x, batch.mask, batch.time, batch.get("length", None), static)
 
     def scan_batch(
         self, batch: SensorData, state: DynIMTSState | None
@@ -203,8 +285,15 @@ class DynIMTS(ImputationModel):
     def impute(self, batch: SensorData) -> Tensor:
         return self.scan_batch(batch, None)[0]
 
+    def error(self, batch: SensorData) -> Tensor:
+        if self.num_classes is None:
+            return super().error(batch)
+        return F.cross_entropy(self.judge(batch).logits, batch.y)
+
     def loss(self, batch: SensorData) -> Tensor:
-        """The mean absolute error on hidden cells, and on visible ones if no prior shows them."""
+        """The heads' loss, or the absolute error on hidden cells and, with no prior, visible ones."""
+        if self.num_classes is not None:
+            return self.judge(batch).loss(batch.y)
         weight = 0.0 if "prior" in batch else self.visible_weight
         return reconstruction_loss(self.impute(batch), batch, weight)
 
@@ -215,15 +304,13 @@ class DynIMTS(ImputationModel):
         return self.learner.mean_graph()
 
 
-class _SensorLinear(nn.Module):
-    """A linear map of `[N, ..., C]` for each sensor: a shared one plus its own departure."""
-
-    def __init__(self, num_nodes: int, in_channels: int, out_channels: int) -> None:
-        super().__init__()
-        self.shared = nn.Parameter(torch.randn(in_channels, out_channels) * in_channels**-0.5)
-        self.own = nn.Parameter(torch.zeros(num_nodes, in_channels, out_channels))
-        self.bias = nn.Parameter(0.3 * torch.randn(num_nodes, 1, out_channels))
-
-    def forward(self, x: Tensor) -> Tensor:
-        out = torch.baddbmm(self.bias, x.flatten(1, -2), self.shared + self.own)
-        return out.unflatten(1, x.shape[1:-1])
+def _describe(
+    x: Tensor, mask: Tensor, time: Tensor, earlier: Reading, prior: Tensor | None
+) -> tuple[Tensor, Tensor, Reading]:
+    """Each cell's features `[N, T, B, C]`, the value that it corrects, and the latest readings."""
+    before, last = last_reading(x, mask, time, earlier=earlier)
+    base = before.value if prior is None else prior
+    age = before.distance(time).clamp(max=_LONGEST_AGE)
+    change = torch.where(mask & before.time.isfinite(), x - before.value, 0)
+    features = [base, 2 / (1 + age), age.log1p() / 3, x, mask, (8 * change).asinh()]
+    return torch.cat(features, dim=-1).permute(2, 1, 0, 3), base, last

@@ -3,7 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 
+import numpy as np
 import torch
+from sklearn.utils import check_random_state
 
 
 def resolve_device(name: str | torch.device) -> torch.device:
@@ -19,6 +21,12 @@ def resolve_device(name: str | torch.device) -> torch.device:
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether `device` is a processor with instructions for bfloat16 products."""
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def generator(random_state: int | None) -> np.random.Generator:
+    if random_state is None:
+        return np.random.default_rng()
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The Lightning module around any imputation network."""
+"""The Lightning module around any network."""
 
 import copy
 import math
@@ -9,20 +9,20 @@ from lightning.pytorch import LightningModule
 from torch import nn
 
 from pyg_imts.data import SensorData
-from pyg_imts.models import ImputationModel
+from pyg_imts.models import Network
 from pyg_imts.training.schedule import Schedule
 
 VALIDATION_ERROR = "validation_error"
 _WARM_UP = 0.05
 
 
-class ImputationModule(LightningModule):
+class NetworkModule(LightningModule):
     """Steps each of a network's objectives in turn, and remembers the best weights.
 
     The learning rate follows whichever runs out first, the steps or the `seconds`.
     """
 
-    def __init__(self, network: ImputationModel, schedule: Schedule, seconds: float) -> None:
+    def __init__(self, network: Network, schedule: Schedule, seconds: float) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.network, self.schedule, self.seconds = network, schedule, seconds
@@ -77,7 +77,7 @@ class ImputationModule(LightningModule):
         self.totals = torch.zeros(2, device=self.device)
 
     def validation_step(self, batch: SensorData) -> None:
-        count = batch.target_mask.sum()
+        count = batch.target_mask.sum() if "target_mask" in batch else batch.y.new_tensor(len(batch.y))
         self.totals += torch.stack([self.network.error(batch) * count, count])
 
     def on_validation_epoch_end(self) -> None:

@@ -15,14 +15,14 @@ from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from pyg_imts.data import SensorData
-from pyg_imts.models import ImputationModel
-from pyg_imts.training.module import VALIDATION_ERROR, ImputationModule
+from pyg_imts.models import Network
+from pyg_imts.training.module import VALIDATION_ERROR, NetworkModule
 from pyg_imts.training.progress import Progress
 from pyg_imts.training.schedule import Schedule
 
 
 def train(
-    network: ImputationModel,
+    network: Network,
     batches: Iterator[SensorData],
     validation: list[SensorData],
     schedule: Schedule,
@@ -32,7 +32,7 @@ def train(
 ) -> None:
     """Train `network`, and leave it in eval mode with the weights that validated best."""
     seconds = max(seconds, 1e-3)
-    module = ImputationModule(network.train(), schedule, seconds)
+    module = NetworkModule(network.train(), schedule, seconds)
     progress = Progress(schedule.steps, verbose)
     with _contained_lightning(), progress.bar:
         Trainer(

@@ -28,10 +28,13 @@ def _with_graph(data: SensorData, adjacency: Tensor, threshold: float) -> Sensor
 
 
 class DistanceGraph(BaseTransform):
-    """Links sensors by `exp(-(distance / sigma)²)` of `data.pos`, without self-loops.
+    """Links sensors by `exp(-(distance / sigma)²)`, without self-loops.
+
+    The distances are those between `data.pos`, unless `data.distance` `[N, N]` lists them from
+    each source to each target.
 
     Args:
-        sigma: By default the standard deviation of all distances.
+        sigma: By default the standard deviation of all finite distances.
         threshold: Lighter edges are dropped.
         geographic: `pos` holds latitude and longitude in degrees, and distances are in km.
     """
@@ -44,10 +47,10 @@ class DistanceGraph(BaseTransform):
         self.geographic = geographic
 
     def forward(self, data: SensorData) -> SensorData:
-        if data.pos is None:
-            raise ValueError("Expected sensor positions in 'data.pos'")
-        distance = distances(data.pos, self.geographic)
-        sigma = self.sigma or float(distance.std(correction=0)) or 1.0
+        if data.pos is None and "distance" not in data:
+            raise ValueError("Expected sensor positions in 'data.pos', or 'data.distance'")
+        distance = data.distance if "distance" in data else distances(data.pos, self.geographic)
+        sigma = self.sigma or float(distance[distance.isfinite()].std(correction=0)) or 1.0
         return _with_graph(data, torch.exp(-((distance / sigma) ** 2)), self.threshold)
 
     def __repr__(self) -> str:
@@ -73,3 +76,10 @@ class CorrelationGraph(BaseTransform):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.threshold})"
+
+
+class CompleteGraph(BaseTransform):
+    """Links every pair of sensors with weight one, without self-loops: the all-ones graph."""
+
+    def forward(self, data: SensorData) -> SensorData:
+        return _with_graph(data, data.x.new_ones(data.num_nodes, data.num_nodes), 1)

@@ -12,12 +12,16 @@ from pyg_imts.data import SensorData
 
 
 def outages(
-    shape: tuple[int, ...], p: float, lengths: tuple[int, int], rng: np.random.Generator
+    shape: tuple[int, ...], p: float, lengths: tuple[int, int], rng: np.random.Generator, same_length: bool = False
 ) -> np.ndarray:
     """Runs along the first axis that start with probability `p`, of uniformly drawn length."""
     starts = np.nonzero(rng.random(shape) < p)
     until = np.zeros(shape, dtype=np.int64)
-    until[starts] = starts[0] + rng.integers(*lengths, size=len(starts[0]), endpoint=True)
+    draw = np.arange(len(starts[0]))
+    if same_length:
+        draw = np.unique(np.ravel_multi_index(starts[1:], shape[1:]), return_inverse=True)[1]
+    drawn = rng.integers(*lengths, size=draw.max(initial=-1) + 1, endpoint=True)
+    until[starts] = starts[0] + drawn[draw]
     rows = np.arange(shape[0]).reshape(-1, *[1] * (len(shape) - 1))
     return rows < np.maximum.accumulate(until)
 
@@ -69,7 +73,9 @@ class PointMissing(_RandomMissing):
 class BlockMissing(_RandomMissing):
     """Hides single readings with probability `p_noise`, and outages that start with `p_fault`.
 
-    An outage silences one variable of one sensor for `min_length` to `max_length` rows.
+    An outage silences one variable of one sensor for `min_length` to `max_length` rows. With
+    `same_length`, one length is drawn for all its outages, as GRIN (Cini et al. 2022) does: the
+    seeds 9101112 and 56789 then give GRIN's masks of METR-LA and PEMS-BAY.
     """
 
     def __init__(
@@ -79,6 +85,7 @@ class BlockMissing(_RandomMissing):
         min_length: int = 12,
         max_length: int = 47,
         seed: int | None = None,
+        same_length: bool = False,
     ) -> None:
         if not 1 <= min_length <= max_length:
             raise ValueError(
@@ -88,10 +95,12 @@ class BlockMissing(_RandomMissing):
         self.p_noise = _probability("p_noise", p_noise)
         self.min_length = min_length
         self.max_length = max_length
+        self.same_length = same_length
         super().__init__(seed)
 
     def draw(self, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        faults = outages(mask.shape, self.p_fault, (self.min_length, self.max_length), rng)
+        lengths = (self.min_length, self.max_length)
+        faults = outages(mask.shape, self.p_fault, lengths, rng, self.same_length)
         return faults | (rng.random(mask.shape) < self.p_noise)
 
 

@@ -1,0 +1,178 @@
+"""The estimator that classifies records."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from pyg_imts.data.cohort import Cohort
+from pyg_imts.data.record_encoder import RecordEncoder
+from pyg_imts.estimators import archive
+from pyg_imts.estimators.ensemble.blend import Blend
+from pyg_imts.estimators.ensemble.ensemble import Ensemble
+from pyg_imts.estimators.ensemble.fit import fit_ensemble
+from pyg_imts.estimators.ensemble.recipe import Recipe
+from pyg_imts.training.budget import Budget
+from pyg_imts.training.devices import generator, resolve_device, seeded
+
+
+class FittedClassifier(NamedTuple):
+    classes: list[Any]
+    label_type: str
+    encoder: RecordEncoder
+    ensemble: Ensemble
+    blends: dict[str, Blend]
+    validation: dict[str, dict[str, float]]
+    embedding_width: int
+
+
+class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
+    """Classifies records of irregular multivariate time series, with calibrated probabilities.
+
+    Records are a list of frames, each with its own times, length and columns; a long frame, with
+    labels in a Series indexed by record; or an array `[records, T, N]`. NaN means missing.
+    For a long frame, results are pandas objects indexed by record.
+
+    Args:
+        model: `"auto"` (a blend of a network, trees, random kernels and a linear model, as far as
+            they suit the records) or `"dynimts"`.
+        static: Columns that are constant within a record: numbers or categories.
+        record: The id column of a long frame.
+        time: The time column. By default, the index.
+        max_time: Seconds that `fit` may take. By default training ends by itself, repeatably.
+        model_params: Settings of the model and of its training.
+        device: Where networks train. `"auto"` takes a CUDA device if there is one.
+        random_state: Seeds the fit.
+        verbose: Show progress bars. By default, only in a terminal.
+
+    Attributes:
+        classes_: The labels, in the order of `predict_proba`'s columns.
+        validation_: The scores on held-out records, of each part alone and of their blend.
+    """
+
+    def __init__(
+        self,
+        model: str = "auto",
+        static: Sequence[Hashable] = (),
+        record: Hashable = None,
+        time: Hashable = None,
+        max_time: float | None = None,
+        model_params: Mapping[str, Any] | None = None,
+        device: str = "auto",
+        random_state: int | None = 0,
+        verbose: bool | None = None,
+    ) -> None:
+        self.model = model
+        self.static = static
+        self.record = record
+        self.time = time
+        self.max_time = max_time
+        self.model_params = model_params
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """Learn from the records `X`. Those with the same `groups` are held out together."""
+        recipe = Recipe.parse(self.model, self.model_params)
+        seconds = math.inf if self.max_time is None else self.max_time
+        budget = Budget(resolve_device(self.device), seconds, self.verbose)
+        cohort = Cohort(X, self.record, self.time)
+        codes, classes = _encode_labels(cohort, y)
+        if groups is not None:
+            groups = pd.factorize(cohort.align(groups, "group"))[0]
+        static = [self.static] if isinstance(self.static, str) else list(self.static)
+        encoder = RecordEncoder.fit(cohort, static)
+        records = encoder.encode(cohort)
+        del cohort
+        seed = int(generator(self.random_state).integers(2**32))
+        with seeded(seed, budget.device), torch.enable_grad():
+            outcome = fit_ensemble(records, encoder.duration, codes, groups, recipe, budget)
+        width = outcome.ensemble.judge(records.take(torch.tensor([0])))[1].size(1)
+        self.fitted_ = FittedClassifier(list(classes), str(classes.dtype), encoder, *outcome, width)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The most probable label of each record."""
+        cohort, scores, _ = self._judge(X)
+        labels = self.classes_[self._fitted.blends["blend"].logits(scores).argmax(1).numpy()]
+        return pd.Series(labels, cohort.ids, name="label") if cohort.is_long else labels
+
+    def predict_proba(self, X: Any) -> Any:
+        """`[records, classes]`."""
+        return self.predict_parts(X)["blend"]
+
+    def predict_parts(self, X: Any) -> dict[str, Any]:
+        """As `predict_proba`, for each part alone and for the `"blend"`."""
+        cohort, scores, _ = self._judge(X)
+        return {
+            name: _by_record(cohort, blend.logits(scores).softmax(1), self.classes_)
+            for name, blend in self._fitted.blends.items()
+        }
+
+    def transform(self, X: Any) -> Any:
+        """An embedding of each record, `[records, width]`."""
+        cohort, _, embedding = self._judge(X)
+        return _by_record(cohort, embedding.double(), self.get_feature_names_out())
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        labels = Cohort(X, self.record, self.time).align(y, "label")
+        is_right = np.ravel(labels) == np.asarray(self.predict(X))
+        return accuracy_score(is_right, np.ones_like(is_right), sample_weight=sample_weight)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        return np.array([f"embedding{n}" for n in range(self._fitted.embedding_width)], object)
+
+    def save(self, path: str | Path) -> None:
+        """Write the fitted classifier as one safetensors file, for `load`."""
+        archive.save_estimator(path, "classifier", self, self._fitted._asdict())
+
+    @property
+    def classes_(self) -> np.ndarray:
+        classes = self._fitted.classes
+        return np.fromiter(classes, self._fitted.label_type, len(classes))
+
+    @property
+    def validation_(self) -> pd.DataFrame:
+        return pd.DataFrame(self._fitted.validation).T.rename_axis("part")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        return tags
+
+    @property
+    def _fitted(self) -> FittedClassifier:
+        check_is_fitted(self, "fitted_")
+        return self.fitted_
+
+    def _judge(self, X: Any) -> tuple[Cohort, dict[str, torch.Tensor], torch.Tensor]:
+        fitted, cohort = self._fitted, Cohort(X, self.record, self.time)
+        return cohort, *fitted.ensemble.judge(fitted.encoder.encode(cohort))
+
+
+def _encode_labels(cohort: Cohort, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    if y is None:
+        raise ValueError("Classifier requires y to be passed, but the target y is None")
+    labels = column_or_1d(cohort.align(y, "label"), warn=True)
+    codes, classes = pd.factorize(labels, sort=True)
+    if len(classes) < 2:
+        raise ValueError(f"All records have the label {classes.tolist()[0]!r}: one class is too few")
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise ValueError("A label is infinite")
+    if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > len(labels) / 2:
+        raise ValueError("Unknown label type: continuous. The labels look like measurements")
+    return codes, classes
+
+
+def _by_record(cohort: Cohort, values: torch.Tensor, columns: np.ndarray) -> Any:
+    return pd.DataFrame(values.numpy(), cohort.ids, columns) if cohort.is_long else values.numpy()

@@ -1,0 +1,1 @@
+"""The models inside `Classifier`, and how they are fitted and blended."""

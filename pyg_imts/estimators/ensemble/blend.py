@@ -1,0 +1,68 @@
+"""Calibrated probabilities from the scores of several parts, fitted on held-out records."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from torch import Tensor
+
+_WEIGHT_PENALTY, _BIAS_PENALTY = 8.0, 1.0
+_TRUST_IN_KERNELS = 1.0
+
+
+@dataclass
+class Blend:
+    """Logits are a weighted sum of the parts' scores, plus a `bias` for each class."""
+
+    weights: dict[str, float]
+    bias: Tensor
+
+    @classmethod
+    def calibrate(cls, name: str, scores: Tensor, y: Tensor) -> Self:
+        """For one part alone."""
+        spread = float((scores - scores.mean(0)).std(correction=0).clamp(min=1e-3))
+        weight, bias = _fit(scores[None] / spread, y, np.ones(1), 0.01)
+        return cls({name: float(weight[0]) / spread}, bias)
+
+    @classmethod
+    def fit(cls, alone: dict[str, Self], scores: dict[str, Tensor], y: Tensor) -> Self:
+        """From each part's own calibration. Few records leave most weight with the best part."""
+        if len(alone) == 1:
+            return next(iter(alone.values()))
+        scales = np.array([alone[name].weights[name] for name in scores])
+        losses = torch.stack([F.cross_entropy(alone[name].logits(scores), y) for name in scores])
+        bonus = torch.tensor([_TRUST_IN_KERNELS * (name == "kernels") for name in scores])
+        start = (bonus - len(y) ** 0.5 * losses).softmax(0).double().numpy()
+        stacked = torch.stack([scale * part for scale, part in zip(scales, scores.values(), strict=True)])
+        weights, bias = _fit(stacked, y, start, _WEIGHT_PENALTY)
+        return cls(dict(zip(scores, (weights * scales).tolist(), strict=True)), bias)
+
+    def logits(self, scores: dict[str, Tensor]) -> Tensor:
+        return sum((weight * scores[name] for name, weight in self.weights.items()), self.bias)
+
+
+def _fit(scores: Tensor, y: Tensor, start: np.ndarray, penalty: float) -> tuple[np.ndarray, Tensor]:
+    """Non-negative weights near `start` for `scores` `[parts, records, classes]`, and the bias."""
+    values, classes = scores.double().numpy(), scores.size(2)
+    center = values.mean(1)
+    values = values - center[:, None]
+    prior = np.log((y.bincount(minlength=classes).numpy() + 0.5) / len(y))
+    # As if one more record had been wrong, so that a perfect score gives no infinite weight.
+    target = (F.one_hot(y, classes).numpy() * len(y) + np.exp(prior)) / (len(y) + 1)
+    origin = np.concatenate([start, prior])
+    stiffness = np.repeat([penalty, _BIAS_PENALTY], [len(start), classes])
+
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        log_p = log_softmax(np.tensordot(theta[:-classes], values, 1) + theta[-classes:], axis=1)
+        slope = np.exp(log_p) * target.sum(1, keepdims=True) - target
+        gradient = np.concatenate([(values * slope).sum((1, 2)), slope.sum(0)])
+        pull = stiffness * (theta - origin)
+        return pull @ (theta - origin) / 2 - (target * log_p).sum(), gradient + pull
+
+    bounds = [(1e-3, None)] * len(start) + [(None, None)] * classes
+    weights, bias = np.split(minimize(objective, origin, jac=True, bounds=bounds).x, [len(start)])
+    return weights, torch.from_numpy(bias - weights @ center)

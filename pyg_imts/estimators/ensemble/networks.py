@@ -1,0 +1,125 @@
+"""Networks trained on the folds of a cohort, and their joint verdict."""
+
+import copy
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from pyg_imts.data import LengthSampler, SensorRecord
+from pyg_imts.data.normal_scores import NormalScores
+from pyg_imts.estimators.ensemble.folds import Folds
+from pyg_imts.models import DynIMTS, Pooler
+from pyg_imts.training.budget import Budget
+from pyg_imts.training.schedule import Schedule
+
+_MAX_IMBALANCE = 5
+_ROWS_AT_ONCE = 8000
+_MAX_DURATIONS = 8  # Of a far longer record, only the end is read.
+
+
+@dataclass
+class Networks:
+    """`members` read the readings' normal scores in bins of `width` steps, `reach` at most."""
+
+    scaler: NormalScores
+    width: float
+    reach: int
+    members: list[DynIMTS | Pooler]
+
+    @classmethod
+    def fit(
+        cls,
+        records: SensorRecord,
+        duration: float,
+        network_class: type[DynIMTS | Pooler],
+        settings: dict[str, Any],
+        schedule: Schedule,
+        folds: Folds,
+        budget: Budget,
+        deadline: float,
+    ) -> tuple[Self, Tensor]:
+        """One network for each of the `folds`, and the scores of the records that they held out."""
+        from pyg_imts.training.train import train  # Lightning takes seconds to import.
+
+        scaler = NormalScores.fit(_readings(records))
+        width = math.ceil(duration / schedule.window - 0.1) or 1
+        fitted = cls(scaler, width, _MAX_DURATIONS * schedule.window, [])
+        inputs = fitted._inputs(records, network_class)
+        inputs.y, scores = folds.y, torch.full((len(folds.y), folds.num_classes), torch.nan)
+        for done, (training, held) in enumerate(folds.splits):
+            network = network_class.build(**settings)
+            checked = held[thinned(folds.y[held])]
+            validation = [inputs.take(checked[part]).padded() for part in _parts(inputs.length[checked])]
+            batches = _training_batches(inputs, training, schedule)
+            seconds = (deadline - time.monotonic()) / (len(folds.splits) - done)
+            train(network, batches, validation, schedule, budget.device, seconds, budget.verbose)
+            scores[held] = _judge(network, inputs.take(held))[0]
+            fitted.members.append(network)
+        return fitted, scores
+
+    def judge(self, records: SensorRecord) -> tuple[Tensor, Tensor]:
+        """The members' mean logits, and the first one's embedding."""
+        inputs = self._inputs(records, type(self.members[0]))
+        logits, embeddings = zip(*(_judge(member, inputs) for member in self.members), strict=True)
+        return torch.stack(logits).mean(0), embeddings[0]
+
+    def _inputs(self, records: SensorRecord, network_class: type) -> SensorRecord:
+        records = copy.copy(records)
+        records.x = self.scaler.transform(_readings(records)).unsqueeze(-1)
+        records = records.binned(self.width)
+        if records.length.max() > self.reach:
+            from_end = records.last_row[records.owner] - torch.arange(len(records.x))
+            records = records.rows((from_end < self.reach).nonzero()[:, 0])
+            records.length = records.length.clamp(max=self.reach)
+        if network_class is Pooler:
+            parts = map(records.take, torch.arange(len(records.length)).split(256))
+            records.features = torch.cat(
+                [Pooler.describe(part.x, part.mask, part.time, part.owner) for part in parts]
+            )
+            records.x, records.mask = records.x[:, :0], records.mask[:, :0]  # Now in `features`.
+        return records
+
+
+def thinned(y: Tensor) -> Tensor:
+    """Random positions among which no class outnumbers all the others by far.
+
+    This shifts that class's logit by a constant, which the blend's calibration takes out again.
+    """
+    order = torch.randperm(len(y))
+    is_common = y[order] == y.bincount().argmax()
+    return order[~is_common | (is_common.cumsum(0) <= _MAX_IMBALANCE * max((~is_common).sum(), 20))]
+
+
+def _readings(records: SensorRecord) -> Tensor:
+    return records.x.masked_fill(~records.mask, torch.nan).flatten(1)
+
+
+def _training_batches(
+    inputs: SensorRecord, index: Tensor, schedule: Schedule
+) -> Iterator[SensorRecord]:
+    while True:
+        chosen = index[thinned(inputs.y[index])]
+        size = min(schedule.batch_size, len(chosen))
+        chosen = chosen[: len(chosen) // size * size]
+        for part in LengthSampler(inputs.length[chosen], size):
+            batch = inputs.take(chosen[part]).padded()
+            batch.mask = batch.mask & (torch.rand_like(batch.x) >= schedule.hidden_share)
+            yield batch
+
+
+def _parts(length: Tensor) -> tuple[Tensor, ...]:
+    return length.argsort().split(_ROWS_AT_ONCE // int(length.max()) + 1)
+
+
+@torch.no_grad()
+def _judge(network: DynIMTS | Pooler, inputs: SensorRecord) -> tuple[Tensor, Tensor]:
+    parts = _parts(inputs.length)
+    verdicts = [network.judge(inputs.take(part).padded()) for part in parts]
+    back = torch.cat(parts).argsort()
+    logits, embeddings = zip(*((each.logits, each.embedding) for each in verdicts), strict=True)
+    return torch.cat(logits)[back], torch.cat(embeddings)[back]

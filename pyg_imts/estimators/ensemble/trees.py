@@ -1,0 +1,128 @@
+"""Gradient boosting of extremely randomised trees, held in three tensors.
+
+A tree draws its candidate splits at random, so all their gains are one matrix product.
+"""
+
+import time
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_DEPTH, _CANDIDATES = 5, 300
+_RIDGE = 3.0
+_TOTAL_RATE = 13.0  # The learning rate times the rounds.
+_SEARCH_ROWS = 3000
+_CELLS_AT_ONCE = 500_000
+
+
+@dataclass
+class Trees:
+    """Complete trees in heap order: node `n` has the children `2n + 1` and `2n + 2`.
+
+    Attributes:
+        feature: `[trees, inner nodes]`
+        threshold: Likewise. Values above it go right.
+        leaf: `[trees, leaves, outputs]`. Two classes have one output, the second's log odds.
+    """
+
+    feature: Tensor
+    threshold: Tensor
+    leaf: Tensor
+
+    @classmethod
+    def fit(cls, x: Tensor, y: Tensor, num_classes: int, rounds: int, deadline: float) -> Self:
+        """From `x` `[records, features]`. The scores leave out the classes' prior log odds."""
+        columns = _to_levels(x).T.contiguous()
+        low, high = columns.amin(1).float(), columns.amax(1).float()
+        varying = torch.where(high > low, 1.0, 1e-9)
+        outputs = 1 if num_classes == 2 else num_classes
+        target = F.one_hot(y, num_classes).float()[:, -outputs:]
+        prior = (target.sum(0) + 0.5) / (len(y) + 1)
+        scores = (prior.logit() if outputs == 1 else prior.log()).repeat(len(y), 1)
+        rate, everyone, grown = min(_TOTAL_RATE / rounds, 0.3), torch.arange(len(y)), []
+        for _ in range(rounds):
+            p = scores.sigmoid() if outputs == 1 else scores.softmax(1)
+            curvature = (p * (1 - p)).sum(1, keepdim=True) / min(outputs, 4)
+            moments = torch.cat([target - p, curvature], dim=1)
+            drawn = torch.multinomial(varying, _CANDIDATES, replacement=True)
+            cuts = low[drawn].lerp(high[drawn], torch.rand(_CANDIDATES)).to(columns.dtype)
+            rows, weight = _informative_rows(moments)
+            sampled = columns[drawn] if rows is None else columns[drawn].index_select(1, rows)
+            above = sampled.gt_(cuts[:, None]).float()
+            best = _grow(above, moments if rows is None else moments[rows] * weight)
+
+            feature, threshold = drawn[best], cuts[best]
+            goes_right = columns[feature].gt_(threshold[:, None]).flatten()
+            node = torch.zeros_like(everyone)
+            for _ in range(_DEPTH):
+                node = 2 * node + 1 + goes_right.take(node * len(y) + everyone)
+            node -= len(best)
+            sums = moments.new_zeros(2**_DEPTH, outputs + 1).scatter_add_(
+                0, node[:, None].expand_as(moments), moments
+            )
+            leaf = rate * sums[:, :-1] / (sums[:, -1:] + _RIDGE)
+            scores += leaf.index_select(0, node)
+            grown.append((feature.int(), threshold, leaf))
+            if time.monotonic() > deadline:
+                break
+        return cls(*map(torch.stack, zip(*grown, strict=True)))
+
+    @classmethod
+    def mean_of(cls, forests: list[Self]) -> Self:
+        return cls(
+            torch.cat([forest.feature for forest in forests]),
+            torch.cat([forest.threshold for forest in forests]),
+            torch.cat([forest.leaf for forest in forests]) / len(forests),
+        )
+
+    def scores(self, x: Tensor) -> Tensor:
+        count, inner = self.feature.shape
+        trees, feature, parts = torch.arange(count), self.feature.long(), []
+        for rows in _to_levels(x).split(_CELLS_AT_ONCE // count + 1):
+            node = trees.new_zeros(len(rows), count)
+            for _ in range(_DEPTH):
+                at = trees * inner + node
+                node = 2 * node + 1 + (rows.gather(1, feature.take(at)) > self.threshold.take(at))
+            leaves = trees * (inner + 1) + node - inner
+            parts.append(F.embedding_bag(leaves, self.leaf.flatten(0, 1), mode="sum"))
+        scores = torch.cat(parts)
+        return torch.cat([-scores, scores], dim=1) / 2 if scores.size(1) == 1 else scores
+
+
+def _to_levels(x: Tensor) -> Tensor:
+    """Normal scores as bytes, which keep a large cohort in the processor's cache."""
+    return (x * 40 + 128).clamp_(0, 255).to(torch.uint8)
+
+
+def _informative_rows(moments: Tensor) -> tuple[Tensor | None, Tensor | None]:
+    """Of a large cohort, rows drawn by the size of their gradient, and weights that undo that."""
+    if len(moments) <= 1.5 * _SEARCH_ROWS:
+        return None, None
+    chance = (moments[:, :-1].square().sum(1) + moments[:, -1].square()).sqrt() + 1e-6
+    for _ in range(3):
+        chance = (chance * _SEARCH_ROWS / chance.sum()).clamp(max=1)
+    rows = (torch.rand_like(chance) < chance).nonzero()[:, 0]
+    return rows, 1 / chance[rows, None]
+
+
+def _grow(above: Tensor, moments: Tensor) -> Tensor:
+    """For each inner node the best row of `above` `[candidates, records]`, by Newton's gain."""
+
+    def gain(sums: Tensor) -> Tensor:
+        return sums[:, :-1].square().sum(1) / (sums[:, -1].clamp(min=0) + _RIDGE)
+
+    above = torch.cat([above, torch.ones_like(above[:1])])  # The last row sums whole nodes.
+    records = torch.arange(len(moments))
+    node, best, right = torch.zeros_like(records), [], (moments.T @ above.T)[None]
+    for depth in range(_DEPTH):
+        best.append((gain(right) + gain(right[..., -1:] - right))[:, :-1].argmax(1))
+        if depth + 1 < _DEPTH:
+            side = above[best[-1][node], records]
+            in_right_child = (node == torch.arange(2**depth)[:, None]) * side
+            second = (in_right_child[:, None] * moments.T) @ above.T
+            right = torch.stack([right - second, second], dim=1).flatten(0, 1)
+            node = 2 * node + side.long()
+    return torch.cat(best)
