@@ -1,21 +1,27 @@
-"""Which cells a method may see, and which are scored. Masks do not depend on a run's seed."""
+"""What a method is given, and what it is scored on. Neither depends on a run's seed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from torch_geometric.transforms import BaseTransform
 
-from benchmarks import tables
 from pyg_imts.data import SensorData
-from pyg_imts.datasets import AirQuality
-from pyg_imts.transforms import BlockMissing, PointMissing
 
-_VIRTUAL = ["001015", "001032"]
+
+class Layout(NamedTuple):
+    """What is known of a table's sensors, besides their readings."""
+
+    positions: pd.DataFrame | None = None
+    graph: SensorData | None = None
+    """Holds the physical `edge_index` and `edge_weight`."""
+    window: int = 24
 
 
 @dataclass
-class Task:
+class Imputation:
     protocol: str
     train: pd.DataFrame
     gappy: pd.DataFrame
@@ -23,63 +29,44 @@ class Task:
     """The scored cells of `gappy`; NaN elsewhere."""
     unit: pd.Series | float = 1.0
     """What each column's errors are divided by."""
-    positions: pd.DataFrame | None = None
+    layout: Layout = field(default_factory=Layout)
 
 
-def _hide(frame: pd.DataFrame, transform: PointMissing | BlockMissing) -> pd.DataFrame:
+class Labelled(NamedTuple):
+    """A long frame with the columns `record` and `time`, and class numbers by record."""
+
+    frame: pd.DataFrame
+    labels: pd.Series
+
+    def only(self, ids: pd.Index) -> "Labelled":
+        return Labelled(
+            self.frame[self.frame["record"].isin(ids)], self.labels[self.labels.index.isin(ids)]
+        )
+
+
+@dataclass
+class Classification:
+    protocol: str
+    train: Labelled
+    validation: pd.Index
+    """The records of `train` that are set aside for a method that stops early."""
+    test: Labelled
+    static: Sequence[str] = ()
+
+
+Task = Imputation | Classification
+
+
+def hide(frame: pd.DataFrame, transform: BaseTransform) -> pd.DataFrame:
     data = transform(SensorData.from_frame(frame))
     return frame.mask(data.to_frame(data.target_mask).to_numpy())
 
 
-def aqi36(in_sample: bool = False) -> Task:
-    ground, gappy, _ = tables.aqi36()
-    is_test = ground.index.month.isin(AirQuality.test_months)
-    truth = ground.where(gappy.isna() & is_test[:, None])
-    if in_sample:
-        return Task("in sample, test months", gappy, gappy, truth)
-    return Task("out of sample, test months", ground[~is_test], gappy, truth)
-
-
-def aqi36_virtual(seen: bool) -> Task:
-    ground, gappy, positions = tables.aqi36()
-    is_test = ground.index.month.isin(AirQuality.test_months)
-    truth = ground[_VIRTUAL][is_test].reindex_like(ground)
-    train = ground[~is_test].copy()
-    gappy[_VIRTUAL] = float("nan")
-    if not seen:
-        train[_VIRTUAL] = float("nan")
-    protocol = "two stations " + ("hidden at test only" if seen else "never seen")
-    return Task(protocol, train, gappy, truth, positions=positions)
-
-
-def exchange_split(rate: float) -> Task:
-    frame = tables.exchange()
-    gappy = _hide(frame, PointMissing(rate, seed=0))
-    test_from = int(0.9 * len(frame))
-    truth = frame.where(gappy.isna()).iloc[test_from:].reindex_like(frame)
-    return Task(f"{rate:.0%} points, last tenth scored", gappy.iloc[:test_from], gappy, truth)
-
-
-def whole_table(name: str, pattern: str) -> Task:
-    read, mixed_units = tables.TABLES[name]
-    frame = read()
-    gappy = _hide(
-        frame, PointMissing(0.25, seed=0) if pattern == "points" else BlockMissing(seed=0)
+def split_in_time(
+    protocol: str, frame: pd.DataFrame, gappy: pd.DataFrame, test_share: float, train: pd.DataFrame
+) -> Imputation:
+    """Score the last rows, and fit on the rows of `train` before them."""
+    is_test = np.arange(len(frame)) >= int((1 - test_share) * len(frame))
+    return Imputation(
+        protocol, train[~is_test], gappy, frame.where(gappy.isna() & is_test[:, None])
     )
-    unit = frame.std() if mixed_units else 1.0
-    return Task(f"{pattern}, in sample", gappy, gappy, frame.where(gappy.isna()), unit)
-
-
-TASKS: dict[str, Callable[[], Task]] = {
-    "aqi36": aqi36,
-    "aqi36-in-sample": partial(aqi36, in_sample=True),
-    "aqi36-virtual": partial(aqi36_virtual, seen=False),
-    "aqi36-virtual-seen": partial(aqi36_virtual, seen=True),
-    "exchange-20": partial(exchange_split, 0.2),
-    "exchange-80": partial(exchange_split, 0.8),
-    **{
-        f"{name}-{pattern}": partial(whole_table, name, pattern)
-        for name in tables.TABLES
-        for pattern in ("points", "blocks")
-    },
-}

@@ -7,20 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pyg_imts.datasets import AirQuality, ExchangeRate
+from pyg_imts.datasets import ExchangeRate
 from pyg_imts.io import read_table
 
 
 def folder(name: str) -> Path:
     return Path(os.environ.get("PYG_IMTS_DATA", "data")) / name
-
-
-def aqi36() -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Every reading, the published gappy table, and the stations' positions."""
-    data = AirQuality(folder("aqi"))[0]
-    ground = data.to_frame(data.target.masked_fill(~(data.mask | data.target_mask), np.nan))
-    positions = pd.DataFrame(data.pos.numpy(), ground.columns, ["latitude", "longitude"])
-    return ground.astype(float), data.to_frame().astype(float), positions
 
 
 def exchange() -> pd.DataFrame:

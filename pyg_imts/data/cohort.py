@@ -59,7 +59,9 @@ class Cohort:
             absent = pd.isna(np.asarray(values))
         values = np.asarray(values)
         if values.ndim == 0 or len(values) != len(self):
-            raise ValueError(f"Expected a {what} for each of {len(self)} records, got {values.size}")
+            raise ValueError(
+                f"Expected a {what} for each of {len(self)} records, got {values.size}"
+            )
         for position in np.flatnonzero(absent)[:1]:
             raise ValueError(f"Record {self.name(position)} has no {what}: it is absent or NaN")
         return values
@@ -123,7 +125,9 @@ class Cohort:
         if time is not None and self.has_names and len(frame):
             index, frame = _extract(frame, time, "time")
         if index.nlevels == 1 and index.hasnans:
-            raise ValueError(f"Record {self.name(self.owner[index.isna()][0])} has a row with no time")
+            raise ValueError(
+                f"Record {self.name(self.owner[index.isna()][0])} has a row with no time"
+            )
         times = as_time_index(index)
         if isinstance(times, pd.RangeIndex) and index.dtype.kind not in "iu" and len(index):
             raise ValueError(

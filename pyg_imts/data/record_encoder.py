@@ -13,7 +13,7 @@ from pyg_imts.data.columns import Columns, numeric_values
 from pyg_imts.data.sensor_record import SensorRecord
 
 _MAX_LEVELS = 64
-_LONG_RECORD = 0.9
+_LONG_RECORD, _OFTEN = 0.9, 0.01
 _FARTHEST = 1e9  # In spreads. Squares of it stay finite in float32.
 
 
@@ -26,6 +26,7 @@ class RecordEncoder:
         center: Of each sensor, then of each static feature.
         spread: Likewise. NaN for a column that had no value, which is then ignored.
         kind: Whether times are dates, durations or numbers.
+        counts_empty_rows: Rows without a reading extend a record, instead of being padding.
         step: The usual time between rows, which becomes the unit.
         duration: The steps that a long record lasts.
     """
@@ -35,6 +36,7 @@ class RecordEncoder:
     center: np.ndarray
     spread: np.ndarray
     kind: str
+    counts_empty_rows: bool = False
     step: float = 1.0
     duration: float = 1.0
 
@@ -46,8 +48,9 @@ class RecordEncoder:
         sensors = Columns([name for name in cohort.frame.columns.tolist() if name not in static])
         levels = {name: _levels(_constant(cohort, name)) for name in static}
         encoder = cls(sensors, levels, np.zeros(0), np.zeros(0), cohort.kind)
+        encoder.counts_empty_rows = _ends_in_silence(cohort, sensors.labels)
         values, owner, time = encoder._readings(cohort)
-        if not len(values):
+        if np.isnan(values).all():
             raise ValueError("The records have no readings at all")
         columns = [*values.T, *encoder._static(cohort).T]
         encoder.center, encoder.spread = np.array([_scale(column) for column in columns]).T.copy()
@@ -82,18 +85,19 @@ class RecordEncoder:
         return torch.from_numpy(values).float().contiguous().clamp_(-_FARTHEST, _FARTHEST)
 
     def _readings(self, cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows that hold a reading, in order: values, owners, and time since each's first.
-
-        Empty rows are dropped, so padding with NaN changes nothing.
-        """
+        """The rows that count, in order: their values, owners, and time since the record began."""
         frame = cohort.frame.drop(columns=[name for name in self.static if name in cohort.frame])
         if not cohort.has_names:
             if frame.shape[1] != len(self.sensors.labels):
-                raise ValueError(f"Expected {len(self.sensors.labels)} columns, got {frame.shape[1]}")
+                raise ValueError(
+                    f"Expected {len(self.sensors.labels)} columns, got {frame.shape[1]}"
+                )
             frame.columns = self.sensors.index
         places = self.sensors.locate(frame.columns)
         given = numeric_values(frame, lambda row: f"record {cohort.name(cohort.owner[row])}")
-        rows = np.flatnonzero(~np.isnan(given).all(1))
+        rows = np.flatnonzero(
+            ~np.isnan(given).all(1) | (self.counts_empty_rows and cohort.has_names)
+        )
         rows = rows[np.lexsort((cohort.time[rows], cohort.owner[rows]))]
         values = np.full((len(self.sensors.labels), len(rows)), np.nan)
         for place, column in zip(places, given.T, strict=True):
@@ -111,6 +115,15 @@ class RecordEncoder:
             else:
                 parts.append(_as_text(value).to_numpy()[:, None] == np.array(levels, dtype=object))
         return np.hstack(parts)
+
+
+def _ends_in_silence(cohort: Cohort, sensors: list[Hashable]) -> bool:
+    """Whether frames often end with empty rows, though they are not padded to a common length."""
+    length = np.bincount(cohort.owner, minlength=1)
+    if not cohort.has_names or np.mean(length == length.max()) > 0.5:
+        return False
+    last = pd.Series(cohort.time).groupby(cohort.owner).idxmax()
+    return bool(cohort.frame.iloc[last][sensors].isna().all(axis=1).mean() > _OFTEN)
 
 
 def _constant(cohort: Cohort, name: Hashable) -> pd.Series:

@@ -52,7 +52,9 @@ class Timeline:
     def clocks(self, index: pd.Index) -> np.ndarray:
         """`[T, 2]`: the seconds of each row, elapsed and on the local clock."""
         if time_kind(index) != self.kind:
-            raise ValueError(f"Expected {self.kind} as row times, as in fit, got {time_kind(index)}")
+            raise ValueError(
+                f"Expected {self.kind} as row times, as in fit, got {time_kind(index)}"
+            )
         seconds = local = to_seconds(index)
         if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
             local = to_seconds(index.tz_convert(self.timezone or index.tz).tz_localize(None))

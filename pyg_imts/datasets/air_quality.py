@@ -80,5 +80,7 @@ def _gaps_of_next_month(frame: pd.DataFrame) -> np.ndarray:
     time = frame.index
     month, months = pd.factorize(time.to_period("M"), sort=True)
     rows = pd.MultiIndex.from_arrays([month, time.day, time.hour])
-    later = rows.get_indexer(pd.MultiIndex.from_arrays([(month + 1) % len(months), time.day, time.hour]))
+    later = rows.get_indexer(
+        pd.MultiIndex.from_arrays([(month + 1) % len(months), time.day, time.hour])
+    )
     return frame.isna().to_numpy()[later] & (later >= 0)[:, None]

@@ -73,7 +73,12 @@ class PemsBay(_Traffic):
 def read_distances(path: str, ids: pd.Index) -> np.ndarray:
     """The matrix between the sensors `ids`, from lines of source, target and distance."""
     pairs = _read_triples(path).drop_duplicates([0, 1], keep="last")
-    return pairs.pivot(index=0, columns=1, values=2).reindex(index=ids, columns=ids).fillna(np.inf).to_numpy()
+    return (
+        pairs.pivot(index=0, columns=1, values=2)
+        .reindex(index=ids, columns=ids)
+        .fillna(np.inf)
+        .to_numpy()
+    )
 
 
 def _read_triples(path: str) -> pd.DataFrame:

@@ -166,7 +166,9 @@ def _encode_labels(cohort: Cohort, y: Any) -> tuple[np.ndarray, np.ndarray]:
     labels = column_or_1d(cohort.align(y, "label"), warn=True)
     codes, classes = pd.factorize(labels, sort=True)
     if len(classes) < 2:
-        raise ValueError(f"All records have the label {classes.tolist()[0]!r}: one class is too few")
+        raise ValueError(
+            f"All records have the label {classes.tolist()[0]!r}: one class is too few"
+        )
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise ValueError("A label is infinite")
     if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > len(labels) / 2:

@@ -112,7 +112,9 @@ class Imputer(TransformerMixin, BaseEstimator):
         if n < 1:
             raise ValueError(f"Expected 'n' of at least 1, got {n}")
         records, rows, fill = self._fill(X)
-        draws = self._calibration.samples(self._fitted.pipeline, fill, n, generator(self.random_state))
+        draws = self._calibration.samples(
+            self._fitted.pipeline, fill, n, generator(self.random_state)
+        )
         return [self._restore(records, rows, draw) for draw in draws]
 
     def stream(self, state: str | Path | None = None) -> Stream:

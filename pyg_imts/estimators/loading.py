@@ -27,5 +27,7 @@ def load_as(path: str | Path, expected: type) -> Any:
     estimator = load(path)
     if not isinstance(estimator, expected):
         found = type(estimator).__name__
-        raise ValueError(f"{path} holds a saved {found}, and this needs a saved {expected.__name__}")
+        raise ValueError(
+            f"{path} holds a saved {found}, and this needs a saved {expected.__name__}"
+        )
     return estimator

@@ -104,7 +104,9 @@ class Verdict(NamedTuple):
 
     def loss(self, y: Tensor) -> Tensor:
         """The heads' cross-entropies, summed."""
-        return len(self.heads) * F.cross_entropy(self.heads.flatten(0, 1), y.repeat(len(self.heads)))
+        return len(self.heads) * F.cross_entropy(
+            self.heads.flatten(0, 1), y.repeat(len(self.heads))
+        )
 
 
 def reconstruction_loss(estimate: Tensor, batch: SensorData, visible_weight: float) -> Tensor:

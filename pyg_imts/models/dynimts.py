@@ -181,7 +181,9 @@ class DynIMTS(ImputationModel):
     ) -> tuple[Tensor, DynIMTSState]:
         """As `forward`, for rows that follow `state`. Also returns the state after them."""
         if self.num_classes is not None:
-            raise ValueError("A DynIMTS with 'num_classes' classifies, and has no decoder to impute")
+            raise ValueError(
+                "A DynIMTS with 'num_classes' classifies, and has no decoder to impute"
+            )
         x, mask = self._clean(x, mask)
         state = state or self.initial_state(len(x))
         time = self._times(x, time) + (state.time.unsqueeze(1) + 1 if time is None else 0)
@@ -200,7 +202,9 @@ class DynIMTS(ImputationModel):
             states.append(
                 sensors if self.decoder_cell is None else torch.cat([sensors, decoded], -1)
             )
-            sensors, message, adj_t, graph_state = self._encode(own, embedding, sensors, graph_state)
+            sensors, message, adj_t, graph_state = self._encode(
+                own, embedding, sensors, graph_state
+            )
             messages.append(message)
             if self.decoder_cell is not None:
                 decoded = self.decoder_cell(sensors, adj_t, h=decoded)

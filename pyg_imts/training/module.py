@@ -77,7 +77,9 @@ class NetworkModule(LightningModule):
         self.totals = torch.zeros(2, device=self.device)
 
     def validation_step(self, batch: SensorData) -> None:
-        count = batch.target_mask.sum() if "target_mask" in batch else batch.y.new_tensor(len(batch.y))
+        count = (
+            batch.target_mask.sum() if "target_mask" in batch else batch.y.new_tensor(len(batch.y))
+        )
         self.totals += torch.stack([self.network.error(batch) * count, count])
 
     def on_validation_epoch_end(self) -> None:

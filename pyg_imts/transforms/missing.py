@@ -12,7 +12,11 @@ from pyg_imts.data import SensorData
 
 
 def outages(
-    shape: tuple[int, ...], p: float, lengths: tuple[int, int], rng: np.random.Generator, same_length: bool = False
+    shape: tuple[int, ...],
+    p: float,
+    lengths: tuple[int, int],
+    rng: np.random.Generator,
+    same_length: bool = False,
 ) -> np.ndarray:
     """Runs along the first axis that start with probability `p`, of uniformly drawn length."""
     starts = np.nonzero(rng.random(shape) < p)

@@ -37,7 +37,9 @@ class Blend:
         losses = torch.stack([F.cross_entropy(alone[name].logits(scores), y) for name in scores])
         bonus = torch.tensor([_TRUST_IN_KERNELS * (name == "kernels") for name in scores])
         start = (bonus - len(y) ** 0.5 * losses).softmax(0).double().numpy()
-        stacked = torch.stack([scale * part for scale, part in zip(scales, scores.values(), strict=True)])
+        stacked = torch.stack(
+            [scale * part for scale, part in zip(scales, scores.values(), strict=True)]
+        )
         weights, bias = _fit(stacked, y, start, _WEIGHT_PENALTY)
         return cls(dict(zip(scores, (weights * scales).tolist(), strict=True)), bias)
 

@@ -42,7 +42,9 @@ class Ensemble:
         """Each part's class scores, and the embedding."""
         chunks = torch.arange(len(records.length)).split(_RECORDS_AT_ONCE)
         scores, embeddings = zip(*(self._judge(records.take(part)) for part in chunks), strict=True)
-        return {name: torch.cat([s[name] for s in scores]) for name in scores[0]}, torch.cat(embeddings)
+        return {name: torch.cat([s[name] for s in scores]) for name in scores[0]}, torch.cat(
+            embeddings
+        )
 
     def _judge(self, records: SensorRecord) -> tuple[dict[str, Tensor], Tensor]:
         records, table = self.prepare(records, describe(records, self.duration))

@@ -27,6 +27,7 @@ _DENSE_SHARE, _DENSE_READINGS = 0.2, 16
 _SOLVED = 0.08  # Of the labels' entropy. Below it, validation could not show another part's gain.
 _TREES_SHARE, _LEARNING_SHARE = 0.5, 0.9  # Of a time limit.
 _MAX_LINEAR = 4000
+_WHOLE_RECORD_CHANCE = 8.0  # A sensor has many summaries to be drawn by, a static feature one.
 
 
 class Outcome(NamedTuple):
@@ -55,7 +56,7 @@ def fit_ensemble(
 
     scores: dict[str, Tensor] = {}
     if "kernels" in parts:
-        thresholds = recipe.thresholds or (8064 if len(y) <= _MANY_RECORDS else 2016)
+        thresholds = recipe.thresholds or (10_752 if len(y) <= _MANY_RECORDS else 2688)
         kernels = Kernels.fit(records, duration, thresholds)
         ridge, scores["kernels"] = Ridge.fit(kernels.features(records), folds)
         ensemble.kernels = (kernels, ridge)
@@ -64,9 +65,11 @@ def fit_ensemble(
     if "linear" in parts:
         ensemble.linear, scores["linear"] = Ridge.fit(table, folds)
     if "trees" in parts:
-        rounds = recipe.rounds or min(max(len(y) // 10, 60), 700)
+        rounds = recipe.rounds or min(max(len(y) // 10, 60), 1200)
         deadline = budget.deadline(_TREES_SHARE if "network" in parts else _LEARNING_SHARE)
-        ensemble.trees, scores["trees"] = _fit_trees(table, folds, rounds, deadline)
+        chances = torch.full((table.size(1),), _WHOLE_RECORD_CHANCE)
+        chances[: records.summary[0].numel()] = 1
+        ensemble.trees, scores["trees"] = _fit_trees(table, chances, folds, rounds, deadline)
     if "network" in parts:
         used = folds if is_auto else replace(folds, splits=folds.splits[:1])
         ensemble.network, scores["network"] = _fit_networks(records, duration, used, recipe, budget)
@@ -100,12 +103,16 @@ def _is_solved(scores: Tensor, y: Tensor) -> bool:
     return bool(loss < _SOLVED * torch.special.entr(y.bincount() / len(y)).sum())
 
 
-def _fit_trees(table: Tensor, folds: Folds, rounds: int, deadline: float) -> tuple[Trees, Tensor]:
+def _fit_trees(
+    table: Tensor, chances: Tensor, folds: Folds, rounds: int, deadline: float
+) -> tuple[Trees, Tensor]:
     forests, scores = [], torch.full((len(table), folds.num_classes), torch.nan)
     for done, (training, held) in enumerate(folds.splits):
         now = time.monotonic()
         until = now + (deadline - now) / (len(folds.splits) - done)
-        forest = Trees.fit(table[training], folds.y[training], folds.num_classes, rounds, until)
+        forest = Trees.fit(
+            table[training], chances, folds.y[training], folds.num_classes, rounds, until
+        )
         scores[held] = forest.scores(table[held])
         forests.append(forest)
     return Trees.mean_of(forests), scores

@@ -1,7 +1,7 @@
 """Random dilated convolutions of densely sampled records, after MiniRocket (Dempster et al. 2021).
 
-Unlike MiniRocket's, the thresholds are soft, so rounding cannot flip them, and each feature has a
-twin that says where in the record the threshold is passed.
+Unlike MiniRocket's, the thresholds are soft, so that rounding cannot flip them, and some kernels
+read a series' changes.
 """
 
 import itertools
@@ -24,8 +24,8 @@ _PATTERNS = torch.tensor(
         for raised in itertools.combinations(range(_TAPS), 3)
     ]
 )
-_MAX_DILATIONS, _MAX_MIXED = 24, 9
-_SOFTNESS = 0.2  # The width of a threshold, as a share of its kernel's spread.
+_MAX_DILATIONS, _MAX_MIXED = 32, 9
+_SOFTNESS = 0.01  # The width of a threshold, as a share of its kernel's spread.
 _MAX_COMPARISONS = 3e10  # In a fit. Beyond it, rows are merged.
 _MIN_STEPS = 256
 _MAX_DURATIONS = 8  # Of a far longer record, only the end is read.
@@ -64,7 +64,7 @@ class Kernels:
         sizes = (2 ** (torch.rand(shape) * math.log2(min(nodes, _MAX_MIXED) + 1))).long()
         chosen = torch.rand(*shape, nodes).argsort().argsort() < sizes[..., None]
         mixes = chosen * torch.randn(chosen.shape).sign()
-        on_changes = torch.rand(*shape, 1) < 0.25
+        on_changes = torch.rand(*shape, 1) < 0.3
         mixes = torch.cat([mixes * ~on_changes, mixes * on_changes], dim=-1)
         thresholds = torch.zeros(*shape, groups // depth)
         kernels = cls(width, _MAX_DURATIONS * steps, dilations, mixes, thresholds)
@@ -81,18 +81,21 @@ class Kernels:
 
     def features(self, records: SensorRecord) -> Tensor:
         spans = (records.time[records.last_row] / self.width + 1).clamp(max=self.reach)
-        out = torch.empty(len(spans), *self.thresholds.shape, 2)
+        out = torch.empty(len(spans), *self.thresholds.shape)
         cells = max(self.thresholds[0].numel(), 2 * records.x.size(1))
         order = spans.argsort()
         chunk = (spans[order].cumsum(0) * cells / _CELLS_AT_ONCE).long()
         for index in order.split(chunk.unique_consecutive(return_counts=True)[1].tolist()):
             series, inside = self._series(records.take(index))
-            length = inside.sum(1, keepdim=True)
-            phase = (torch.arange(inside.size(1)) + 0.5) / length
-            pools = torch.stack([inside / length, inside / length * (math.pi * phase).cos()], -1)
+            step, length = torch.arange(inside.size(1)), inside.sum(1, keepdim=True)
+            margin = torch.minimum(step, length - 1 - step)
             for level, responses in enumerate(self._responses(series)):
+                # Every other level leaves out the steps at which its kernels overhang the record.
+                overhang = level % 2 * int(self.dilations[level]) * (_TAPS // 2)
+                counted = (margin >= ((length - 1) // 4).clamp(max=overhang))[:, None]
+                responses += torch.where(counted, 0, -torch.inf)
                 passed = (responses[:, :, None] - self.thresholds[level, ..., None]).clamp_(0, 1)
-                out[index, level] = (passed.flatten(1, 2) @ pools).unflatten(1, passed.shape[1:3])
+                out[index, level] = passed.sum(-1) / counted.sum(-1, keepdim=True)
         return out.flatten(1)
 
     def _series(self, records: SensorRecord) -> tuple[Tensor, Tensor]:
@@ -111,5 +114,11 @@ class Kernels:
 
     def _responses(self, series: Tensor) -> Iterator[Tensor]:
         for mix, dilation in zip(self.mixes, self.dilations.tolist(), strict=True):
-            padding = dilation * (_TAPS // 2)
-            yield F.conv1d(mix @ series, _PATTERNS[:, None], None, 1, padding, dilation, len(mix))
+            padded = F.pad(mix @ series, (dilation * (_TAPS // 2),) * 2)
+            responses = torch.zeros_like(padded[..., : series.size(2)])
+            # Several times quicker than a grouped convolution.
+            for taps, weight in zip(
+                padded.unfold(2, series.size(2), dilation).unbind(2), _PATTERNS.T, strict=True
+            ):
+                responses.addcmul_(taps, weight[:, None])
+            yield responses

@@ -54,7 +54,9 @@ class Networks:
         for done, (training, held) in enumerate(folds.splits):
             network = network_class.build(**settings)
             checked = held[thinned(folds.y[held])]
-            validation = [inputs.take(checked[part]).padded() for part in _parts(inputs.length[checked])]
+            validation = [
+                inputs.take(checked[part]).padded() for part in _parts(inputs.length[checked])
+            ]
             batches = _training_batches(inputs, training, schedule)
             seconds = (deadline - time.monotonic()) / (len(folds.splits) - done)
             train(network, batches, validation, schedule, budget.device, seconds, budget.verbose)

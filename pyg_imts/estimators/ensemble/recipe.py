@@ -10,7 +10,13 @@ from pyg_imts.training.schedule import Schedule
 
 PARTS = ("kernels", "linear", "trees", "network")
 _NETWORKS: dict[str, type[DynIMTS | Pooler]] = {"auto": Pooler, "dynimts": DynIMTS}
-_SET_BY_THE_RECORDS = {"num_nodes", "in_channels", "num_classes", "num_summaries", "static_channels"}
+_SET_BY_THE_RECORDS = {
+    "num_nodes",
+    "in_channels",
+    "num_classes",
+    "num_summaries",
+    "static_channels",
+}
 _FOR_IMPUTATION = {"decoder", "visible_weight", "pool", "augmented_share"}
 _OWN = {"auto": {"parts", "folds", "rounds", "thresholds"}, "dynimts": {"folds"}}
 
@@ -57,11 +63,11 @@ class Recipe:
         """Here `window` is the number of bins into which a long record is cut."""
         batch_size = self.training.get("batch_size", 128 if records_a_pass > 1500 else 32)
         passes = records_a_pass / max(batch_size, 1)
-        defaults: dict[str, Any] = {"window": 24, "batch_size": batch_size, "tolerance": 0.03}
+        defaults: dict[str, Any] = {"window": 32, "batch_size": batch_size, "tolerance": 0.03}
         if self.model == "auto":
-            steps = min(max(round(12 * passes), 100), 2000)
+            steps = min(max(round(14 * passes), 100), 2000)
             defaults |= {"steps": steps, "lr": 4e-3, "weight_decay": 1.0, "checks": 2}
         else:
-            steps = min(max(round(10 * passes), 300), 2000)
+            steps = min(max(round(20 * passes), 300), 2000)
             defaults |= {"steps": steps, "lr": 6e-3, "checks": 6, "hidden_share": 0.1}
         return Schedule(**defaults | self.training)

@@ -14,7 +14,7 @@ from torch import Tensor
 _DEPTH, _CANDIDATES = 5, 300
 _RIDGE = 3.0
 _TOTAL_RATE = 13.0  # The learning rate times the rounds.
-_SEARCH_ROWS = 3000
+_SEARCH_ROWS, _ROUNDS_A_SAMPLE = 3000, 6
 _CELLS_AT_ONCE = 500_000
 
 
@@ -33,29 +33,37 @@ class Trees:
     leaf: Tensor
 
     @classmethod
-    def fit(cls, x: Tensor, y: Tensor, num_classes: int, rounds: int, deadline: float) -> Self:
-        """From `x` `[records, features]`. The scores leave out the classes' prior log odds."""
-        columns = _to_levels(x).T.contiguous()
+    def fit(
+        cls, x: Tensor, chances: Tensor, y: Tensor, num_classes: int, rounds: int, deadline: float
+    ) -> Self:
+        """From `x` `[records, features]`, whose features are drawn by their `chances`.
+
+        The scores leave out the classes' prior log odds.
+        """
+        levels = _to_levels(x)
+        columns = levels.T.contiguous()
         low, high = columns.amin(1).float(), columns.amax(1).float()
-        varying = torch.where(high > low, 1.0, 1e-9)
+        chances = torch.where(high > low, chances, 1e-9)
         outputs = 1 if num_classes == 2 else num_classes
         target = F.one_hot(y, num_classes).float()[:, -outputs:]
         prior = (target.sum(0) + 0.5) / (len(y) + 1)
         scores = (prior.logit() if outputs == 1 else prior.log()).repeat(len(y), 1)
         rate, everyone, grown = min(_TOTAL_RATE / rounds, 0.3), torch.arange(len(y)), []
-        for _ in range(rounds):
+        rows, weight, searched = everyone, torch.ones(1), columns
+        for done in range(rounds):
             p = scores.sigmoid() if outputs == 1 else scores.softmax(1)
             curvature = (p * (1 - p)).sum(1, keepdim=True) / min(outputs, 4)
             moments = torch.cat([target - p, curvature], dim=1)
-            drawn = torch.multinomial(varying, _CANDIDATES, replacement=True)
+            drawn = torch.multinomial(chances, _CANDIDATES, replacement=True)
             cuts = low[drawn].lerp(high[drawn], torch.rand(_CANDIDATES)).to(columns.dtype)
-            rows, weight = _informative_rows(moments)
-            sampled = columns[drawn] if rows is None else columns[drawn].index_select(1, rows)
-            above = sampled.gt_(cuts[:, None]).float()
-            best = _grow(above, moments if rows is None else moments[rows] * weight)
+            if len(y) > 1.5 * _SEARCH_ROWS and done % _ROUNDS_A_SAMPLE == 0:
+                rows, weight = _informative_rows(moments)
+                searched = levels.index_select(0, rows).T.contiguous()
+            above = searched.index_select(0, drawn).gt_(cuts[:, None]).float()
+            best = _grow(above, moments.index_select(0, rows) * weight)
 
             feature, threshold = drawn[best], cuts[best]
-            goes_right = columns[feature].gt_(threshold[:, None]).flatten()
+            goes_right = columns.index_select(0, feature).gt_(threshold[:, None]).flatten()
             node = torch.zeros_like(everyone)
             for _ in range(_DEPTH):
                 node = 2 * node + 1 + goes_right.take(node * len(y) + everyone)
@@ -97,10 +105,8 @@ def _to_levels(x: Tensor) -> Tensor:
     return (x * 40 + 128).clamp_(0, 255).to(torch.uint8)
 
 
-def _informative_rows(moments: Tensor) -> tuple[Tensor | None, Tensor | None]:
-    """Of a large cohort, rows drawn by the size of their gradient, and weights that undo that."""
-    if len(moments) <= 1.5 * _SEARCH_ROWS:
-        return None, None
+def _informative_rows(moments: Tensor) -> tuple[Tensor, Tensor]:
+    """Rows drawn by the size of their gradient, and weights that undo that."""
     chance = (moments[:, :-1].square().sum(1) + moments[:, -1].square()).sqrt() + 1e-6
     for _ in range(3):
         chance = (chance * _SEARCH_ROWS / chance.sum()).clamp(max=1)
@@ -115,14 +121,15 @@ def _grow(above: Tensor, moments: Tensor) -> Tensor:
         return sums[:, :-1].square().sum(1) / (sums[:, -1].clamp(min=0) + _RIDGE)
 
     above = torch.cat([above, torch.ones_like(above[:1])])  # The last row sums whole nodes.
-    records = torch.arange(len(moments))
-    node, best, right = torch.zeros_like(records), [], (moments.T @ above.T)[None]
+    records, moments = torch.arange(len(moments)), moments.T.contiguous()
+    node, best, right = torch.zeros_like(records), [], (moments @ above.T)[None]
     for depth in range(_DEPTH):
         best.append((gain(right) + gain(right[..., -1:] - right))[:, :-1].argmax(1))
         if depth + 1 < _DEPTH:
-            side = above[best[-1][node], records]
-            in_right_child = (node == torch.arange(2**depth)[:, None]) * side
-            second = (in_right_child[:, None] * moments.T) @ above.T
+            side = above.take(best[-1][node] * len(records) + records)
+            in_right_child = side.new_zeros(2**depth, len(side)).scatter_(0, node[None], side[None])
+            second = (in_right_child[:, None] * moments).flatten(0, 1) @ above.T
+            second = second.view_as(right)
             right = torch.stack([right - second, second], dim=1).flatten(0, 1)
             node = 2 * node + side.long()
     return torch.cat(best)
