@@ -3,26 +3,38 @@
 import json
 import math
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from benchmarks import report, results, speed
 from benchmarks.execute import execute_all
 from benchmarks.methods import CLASSIFIERS, IMPUTERS
 from benchmarks.registry import pick
-from benchmarks.run import Job
+from benchmarks.run import Job, load_task
+from benchmarks.suites import SUITES
 from benchmarks.tasks import TASKS
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 Out = Annotated[Path | None, typer.Option(help="Append one JSON line a run to this file.")]
 Seeds = Annotated[list[int] | None, typer.Option(help="May repeat. Also picks a cohort's split.")]
 MaxTime = Annotated[float | None, typer.Option(help="Seconds that each method may train for.")]
+_RESULTS, _FIGURES = Path("benchmarks/results"), Path("docs/figures")
+_GRAPHS = "dynimts-figure-5"
 
 
-@app.callback()
-def commands() -> None:
-    """Score our models and their peers under the papers' protocols."""
+@app.command("list")
+def list_names() -> None:
+    """Name the data sets, models and suites."""
+    lists = {"Data sets": TASKS, "Imputers": IMPUTERS, "Classifiers": CLASSIFIERS}
+    for title, names in (lists | {"Speed suites": speed.SUITES}).items():
+        print(f"{title}: {', '.join(names)}\n")
+    for name, suite in SUITES.items():
+        print(f"Suite {name}: {suite.title}")
+    print(f"Suite {_GRAPHS}: The graph on P19 at epochs 0, 10 and 20")
 
 
 @app.command("run")
@@ -47,6 +59,64 @@ def run_all(
     ]
     if not execute_all(jobs, out, False, math.inf):
         raise typer.Exit(1)
+
+
+@app.command("suite")
+def run_suites(
+    names: Annotated[list[str], typer.Argument(help="See `list`.")],
+    model: Annotated[list[str] | None, typer.Option(help="Only this model. May repeat.")] = None,
+    seed: Annotated[list[int] | None, typer.Option(help="Only this seed. May repeat.")] = None,
+    max_time: MaxTime = None,
+    budget: Annotated[float, typer.Option(help="Start no job after these seconds.")] = math.inf,
+    out: Annotated[Path, typer.Option(help="Runs in this file are not repeated.")] = _RESULTS
+    / "suites.jsonl",
+) -> None:
+    """Run what is not yet on record of each suite, and print its table."""
+    suites = [pick(SUITES | {_GRAPHS: None}, name) for name in names]
+    deadline, succeeded = time.monotonic() + budget, True
+    for suite in suites:
+        if suite is None:
+            from benchmarks.graph_by_epoch import draw_graphs
+
+            task: Any = load_task("p19-paper", 0)
+            draw_graphs(task.train, _FIGURES / "graph-by-epoch.png")
+            continue
+        jobs = [
+            replace(job, max_time=max_time or job.max_time, fills=_fills(out, job))
+            for job in suite.jobs
+            if job.model in (model or [job.model]) and job.seed in (seed or [job.seed])
+        ]
+        succeeded &= execute_all(jobs, out, True, deadline - time.monotonic())
+        print(report.suite_table(replace(suite, jobs=jobs), out))
+    if not succeeded:
+        raise typer.Exit(1)
+
+
+def _fills(out: Path, job: Job) -> Path | None:
+    is_plotted = job.datasets[0] in ("exchange-20", "aqi36-virtual")
+    return out.with_name("fills") if is_plotted else None
+
+
+@app.command("speed")
+def time_suite(
+    suite: Annotated[str, typer.Argument(help=", ".join(speed.SUITES))], out: Out = None
+) -> None:
+    """Time layers, training steps or estimators."""
+    cases, rate = pick(speed.SUITES, suite), round(speed.matmul_gflops())
+    for result in cases():
+        results.append(result | {"matmul_gflops": rate} | results.setup(), out)
+
+
+@app.command("report")
+def refresh(
+    page: Path = Path("docs/benchmarks.md"),
+    folder: Annotated[Path, typer.Option("--results")] = _RESULTS,
+) -> None:
+    """Rewrite the page's tables, and redraw its figures, from the results in a folder."""
+    from benchmarks.figures import draw_all
+
+    page.write_text(report.refreshed(page.read_text(encoding="utf-8"), folder), encoding="utf-8")
+    draw_all(results.read(folder / "suites.jsonl"), folder / "fills", page.with_name("figures"))
 
 
 if __name__ == "__main__":

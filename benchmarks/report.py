@@ -6,14 +6,23 @@ from pathlib import Path
 
 import pandas as pd
 
-_TABLE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+from benchmarks import suite_tables
+from benchmarks.results import read
+from benchmarks.suites import SUITES, Suite
+
+_TABLE = re.compile(r"(<!-- (?:table|suite): (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _COMPARED = ("linear", "mice", "brits", "saits", "gaussian", "auto")
 
 
 def refreshed(page: str, results: Path) -> str:
-    """`page` with each `<!-- table: NAME -->` block rebuilt from `results/NAME.jsonl`."""
+    """`page` with its marked blocks rebuilt.
+
+    `<!-- suite: NAME -->` reads `results/suites.jsonl`, and `<!-- table: NAME -->` `NAME.jsonl`.
+    """
 
     def rebuild(block: re.Match[str]) -> str:
+        if "suite:" in block[1]:
+            return block[1] + suite_table(SUITES[block[2]], results / "suites.jsonl") + block[3]
         lines = (results / f"{block[2]}.jsonl").read_text().splitlines()
         runs = pd.DataFrame(map(json.loads, lines))
         # Runs on fewer threads shared the machine, so only their errors count.
@@ -22,6 +31,10 @@ def refreshed(page: str, results: Path) -> str:
         return block[1] + _markdown(layout(runs)) + block[3]
 
     return _TABLE.sub(rebuild, page)
+
+
+def suite_table(suite: Suite, path: Path) -> str:
+    return _markdown(suite_tables.table(suite, read(path)))
 
 
 def _accuracy(runs: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Our estimators."""
 
+import time
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -17,13 +18,20 @@ _DYNIMTS_GRID = {
 }
 
 
+def _ran_out(started: float, max_time: float | None) -> bool:
+    """Our estimators stop learning at nine tenths of their time."""
+    return max_time is not None and time.monotonic() - started > 0.9 * max_time
+
+
 class OurImputer(ImputationMethod):
     model, causal = "auto", False
 
     def fit(self, train: pd.DataFrame, layout: Layout) -> None:
+        started = time.monotonic()
         self.imputer = Imputer(
             self.model, self.causal, self.max_time, self.settings, random_state=self.seed
         ).fit(train, positions=layout.positions)
+        self.cut_short = _ran_out(started, self.max_time)
 
     def fill(self, gappy: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
         return self.imputer.transform(gappy)
@@ -56,9 +64,11 @@ class OurClassifier(ClassificationMethod):
     model = "auto"
 
     def fit(self, train: Labelled, validation: pd.Index, static: Sequence[str]) -> None:
+        started = time.monotonic()
         self.classifier = Classifier(
             self.model, static, "record", "time", self.max_time, self.settings, "auto", self.seed
         ).fit(*train)
+        self.cut_short = _ran_out(started, self.max_time)
 
     def predict(self, frame: pd.DataFrame) -> dict[str, np.ndarray]:
         return {name: p.to_numpy() for name, p in self.classifier.predict_parts(frame).items()}

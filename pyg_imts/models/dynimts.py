@@ -295,7 +295,7 @@ class DynIMTS(ImputationModel):
         return F.cross_entropy(self.judge(batch).logits, batch.y)
 
     def loss(self, batch: SensorData) -> Tensor:
-        """The heads' loss, or the absolute error on hidden cells and, with no prior, visible ones."""
+        """The heads' loss, or the error on hidden cells and, with no prior, on visible ones."""
         if self.num_classes is not None:
             return self.judge(batch).loss(batch.y)
         weight = 0.0 if "prior" in batch else self.visible_weight

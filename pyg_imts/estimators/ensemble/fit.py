@@ -15,12 +15,13 @@ from pyg_imts.estimators.ensemble.blend import Blend
 from pyg_imts.estimators.ensemble.ensemble import Ensemble, describe
 from pyg_imts.estimators.ensemble.folds import Folds
 from pyg_imts.estimators.ensemble.kernels import Kernels
-from pyg_imts.estimators.ensemble.networks import Networks, thinned
+from pyg_imts.estimators.ensemble.networks import Networks
 from pyg_imts.estimators.ensemble.recipe import PARTS, Recipe
 from pyg_imts.estimators.ensemble.ridge import Ridge
 from pyg_imts.estimators.ensemble.trees import Trees
 from pyg_imts.metrics import class_scores
 from pyg_imts.training.budget import Budget
+from pyg_imts.training.record_batches import thinned
 
 _FEW_RECORDS, _MANY_RECORDS = 500, 4000
 _DENSE_SHARE, _DENSE_READINGS = 0.2, 16

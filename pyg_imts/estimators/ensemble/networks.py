@@ -3,22 +3,20 @@
 import copy
 import math
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from pyg_imts.data import LengthSampler, SensorRecord
+from pyg_imts.data import SensorRecord
 from pyg_imts.data.normal_scores import NormalScores
 from pyg_imts.estimators.ensemble.folds import Folds
 from pyg_imts.models import DynIMTS, Pooler
 from pyg_imts.training.budget import Budget
+from pyg_imts.training.record_batches import by_length, thinned, training_batches
 from pyg_imts.training.schedule import Schedule
 
-_MAX_IMBALANCE = 5
-_ROWS_AT_ONCE = 8000
 _MAX_DURATIONS = 8  # Of a far longer record, only the end is read.
 
 
@@ -55,9 +53,9 @@ class Networks:
             network = network_class.build(**settings)
             checked = held[thinned(folds.y[held])]
             validation = [
-                inputs.take(checked[part]).padded() for part in _parts(inputs.length[checked])
+                inputs.take(checked[part]).padded() for part in by_length(inputs.length[checked])
             ]
-            batches = _training_batches(inputs, training, schedule)
+            batches = training_batches(inputs, training, schedule)
             seconds = (deadline - time.monotonic()) / (len(folds.splits) - done)
             train(network, batches, validation, schedule, budget.device, seconds, budget.verbose)
             scores[held] = _judge(network, inputs.take(held))[0]
@@ -87,40 +85,13 @@ class Networks:
         return records
 
 
-def thinned(y: Tensor) -> Tensor:
-    """Random positions among which no class outnumbers all the others by far.
-
-    This shifts that class's logit by a constant, which the blend's calibration takes out again.
-    """
-    order = torch.randperm(len(y))
-    is_common = y[order] == y.bincount().argmax()
-    return order[~is_common | (is_common.cumsum(0) <= _MAX_IMBALANCE * max((~is_common).sum(), 20))]
-
-
 def _readings(records: SensorRecord) -> Tensor:
     return records.x.masked_fill(~records.mask, torch.nan).flatten(1)
 
 
-def _training_batches(
-    inputs: SensorRecord, index: Tensor, schedule: Schedule
-) -> Iterator[SensorRecord]:
-    while True:
-        chosen = index[thinned(inputs.y[index])]
-        size = min(schedule.batch_size, len(chosen))
-        chosen = chosen[: len(chosen) // size * size]
-        for part in LengthSampler(inputs.length[chosen], size):
-            batch = inputs.take(chosen[part]).padded()
-            batch.mask = batch.mask & (torch.rand_like(batch.x) >= schedule.hidden_share)
-            yield batch
-
-
-def _parts(length: Tensor) -> tuple[Tensor, ...]:
-    return length.argsort().split(_ROWS_AT_ONCE // int(length.max()) + 1)
-
-
 @torch.no_grad()
 def _judge(network: DynIMTS | Pooler, inputs: SensorRecord) -> tuple[Tensor, Tensor]:
-    parts = _parts(inputs.length)
+    parts = by_length(inputs.length)
     verdicts = [network.judge(inputs.take(part).padded()) for part in parts]
     back = torch.cat(parts).argsort()
     logits, embeddings = zip(*((each.logits, each.embedding) for each in verdicts), strict=True)

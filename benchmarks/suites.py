@@ -1,0 +1,186 @@
+"""Named sets of jobs, each behind one table of docs/benchmarks.md. Suites share their runs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.run import Job
+from benchmarks.tasks import air_quality, records
+
+IMPUTATION_SECONDS, CLASSIFICATION_SECONDS = 180, 300
+_NAIVE = ("mean", "last", "linear")
+_UNTIMED = (*_NAIVE, "knn", "mice", "mf", "st-mvl", "lightgbm", "minirocket")
+_CAUSAL_PEERS = ("rits", "grin-forward", "grin-forward-ones")
+_PEERS = ("gain", "gru-d", "brits", "saits", "imputeformer", "grin", "grin-ones")
+_BEST_PEERS = ("brits", "saits", "grin")
+_CLASSIFYING_PEERS = ("rits", "raindrop", "grin-forward-ones")
+_HEADLINE = (0, 1, 2)
+_SWEEP = [f"aqi36-{rate}" for rate in air_quality.RATES]
+_AQI36 = ("aqi36", *_SWEEP, "aqi36-faults")  # One fit serves them all.
+_ICU = ("p12-short-stay-paper", "p19-paper")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """
+    Attributes:
+        shown: The data sets in its table. By default, all that its jobs score.
+        is_wide: The table has a column for each data set, not for each metric.
+    """
+
+    title: str
+    jobs: Sequence[Job]
+    metrics: tuple[str, ...]
+    shown: Sequence[str] = ()
+    is_wide: bool = True
+
+    @property
+    def datasets(self) -> list[str]:
+        return list(self.shown or dict.fromkeys(n for job in self.jobs for n in job.datasets))
+
+
+def _jobs(
+    datasets: Iterable[str | tuple[str, ...]],
+    models: Sequence[str],
+    seconds: float | None = IMPUTATION_SECONDS,
+    seeds: Iterable[int] = (0,),
+    **fields: Any,
+) -> list[Job]:
+    return [
+        Job(
+            (names,) if isinstance(names, str) else names,
+            model,
+            seed,
+            None if model in _UNTIMED else seconds,
+            **fields,
+        )
+        for names in datasets
+        for seed in seeds
+        for model in models
+    ]
+
+
+def _on_aqi36(*models: str, seeds: Iterable[int] = (0,), **fields: Any) -> list[Job]:
+    return _jobs([_AQI36], models, seeds=seeds, **fields)
+
+
+def _both(name: str) -> tuple[str, str]:
+    return f"{name}-30", f"{name}-faults"
+
+
+_TRAFFIC = [_both("metr-la-week"), _both("pems-bay-16")]
+_SAD_SETS = _on_aqi36("linear", *_BEST_PEERS, "auto") + _on_aqi36("sad", tuned=True)
+_SAD_SETS += _jobs(_TRAFFIC, ("linear", *_BEST_PEERS, "auto")) + _jobs(
+    _TRAFFIC, ["sad"], tuned=True
+)
+_EVERY_IMPUTER = [
+    *_on_aqi36(*_NAIVE, "knn", "mice", "mf", "st-mvl", *_PEERS, *_CAUSAL_PEERS),
+    *_jobs(["aqi36"], ["csdi"]),
+    *_on_aqi36("gaussian", "auto", "dynimts", "sad", *_BEST_PEERS[:1], seeds=_HEADLINE),
+]
+_ERRORS, _AREAS = ("mae", "mse", "mape"), ("auroc", "auprc")
+_SWITCHES = ({"graph": False}, {"graph_norm": True}, {"instance_attention": False})
+
+SUITES = {
+    "quick": Suite(
+        "A check of the runner, on generated data",
+        _jobs(["synthetic"], ("linear", "gaussian")) + _jobs(["synthetic-records"], ["auto"]),
+        ("mae", "accuracy"),
+        is_wide=False,
+    ),
+    "aqi36": Suite("Every imputer on AQI-36", _EVERY_IMPUTER, ("mae", "mre"), ["aqi36"], False),
+    "time": Suite(
+        "Error against training time",
+        _EVERY_IMPUTER
+        + [j for s in (10, 30) for j in _jobs(["aqi36"], ("auto", "dynimts", "sad"), s)],
+        ("mae",),
+        ["aqi36"],
+        False,
+    ),
+    "icu": Suite(
+        "The default classifier beside boosted trees",
+        _jobs(
+            ("p12-death-static", "p12-death", "p19-static", "p19"),
+            ("lightgbm", "auto"),
+            None,
+            range(5),
+        ),
+        (*_AREAS, "brier", "accuracy"),
+        is_wide=False,
+    ),
+    "uea": Suite(
+        "The default classifier beside MiniRocket",
+        _jobs([n for n in records.TASKS if n.startswith("uea-")], ("minirocket", "auto"), None),
+        ("accuracy", "brier"),
+        is_wide=False,
+    ),
+    "dynimts-table-1": Suite(
+        "Causal imputation of AQI-36",
+        _on_aqi36("last", *_CAUSAL_PEERS) + _on_aqi36("dynimts", seeds=_HEADLINE),
+        _ERRORS,
+        ["aqi36"],
+    ),
+    "dynimts-table-2": Suite(
+        "ICU stays",
+        _jobs(_ICU, ("lightgbm", *_CLASSIFYING_PEERS, "auto"), CLASSIFICATION_SECONDS)
+        + _jobs(_ICU, ["dynimts"], None, _HEADLINE),
+        _AREAS,
+    ),
+    "dynimts-table-3": Suite(
+        "AWR at each missing rate",
+        _jobs([f"awr-{r}" for r in records.RATES], _CLASSIFYING_PEERS, CLASSIFICATION_SECONDS)
+        + _jobs([f"awr-{rate}" for rate in records.RATES], ["dynimts"], None, _HEADLINE),
+        ("accuracy",),
+    ),
+    "dynimts-table-4": Suite(
+        "The ablation",
+        _jobs(_ICU, ["dynimts"], None)
+        + [job for off in _SWITCHES for job in _jobs(_ICU, ["dynimts"], None, params=off)],
+        _AREAS,
+    ),
+    "dynimts-figures-3-4": Suite(
+        "Exchange rate",
+        _jobs(("exchange-20", "exchange-80"), ("last", "linear", *_CAUSAL_PEERS, "dynimts")),
+        _ERRORS,
+    ),
+    "sad-table-1": Suite(
+        "Points and faults on three sets",
+        _SAD_SETS,
+        ("mae", "mre"),
+        [name for pair in (_both("aqi36"), *_TRAFFIC) for name in pair],
+    ),
+    "sad-table-2": Suite(
+        "The sweep of missing rates",
+        [job for job in _SAD_SETS if job.datasets == _AQI36],
+        ("mae",),
+        _SWEEP,
+    ),
+    "sad-table-3": Suite(
+        "The ablation",
+        [
+            job
+            for off in ({}, {"structure": False}, {"adversarial": False})
+            for job in _on_aqi36("sad", params={"prior": False} | off)
+        ],
+        ("mae", "mre"),
+        ["aqi36", "aqi36-30"],
+    ),
+    "sad-virtual": Suite(
+        "Virtual sensors",
+        _jobs(["aqi36-virtual"], ("brits", "grin", "sad", "auto"))
+        + _jobs(["aqi36-virtual-seen"], ("brits", "grin", "sad", "auto")),
+        ("mae", "mre"),
+    ),
+    "full-sets": Suite(
+        "The papers' rows on AQI-437, PAM and the whole traffic sets",
+        _jobs(["aqi437"], ("last", *_CAUSAL_PEERS, "dynimts"))
+        + _jobs(
+            [f"pam-{r}" for r in records.RATES],
+            (*_CLASSIFYING_PEERS, "dynimts"),
+            CLASSIFICATION_SECONDS,
+        )
+        + _jobs([_both("metr-la"), _both("pems-bay")], ("linear", *_BEST_PEERS, "sad", "auto")),
+        ("mae", "accuracy"),
+        is_wide=False,
+    ),
+}
