@@ -1,5 +1,7 @@
 """The command's arguments. Nothing heavy is imported until they are parsed."""
 
+import re
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -7,99 +9,113 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+from pyg_imts.cli import classify, options
+from pyg_imts.cli.options import given, tell, text
 
-Time = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COL", help="The time column. Repeat it for a date and a time of day."),
-]
-Na = Annotated[
-    list[str] | None, typer.Option(metavar="VALUE", help="Also means missing. May repeat.")
-]
-DayFirst = Annotated[
-    bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
-]
-Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark: . or ,")]
-
-
-@app.callback()
-def commands() -> None:
-    """Fill the gaps in tables of sensor readings."""
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Fill the gaps in tables of sensor readings, or classify records of them.",
+)
+app.add_typer(classify.app, name="classify")
 
 
 @app.command()
 def impute(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A text, Excel or Parquet table.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="Its extension picks the format.")],
-    model: Annotated[
-        str | None, typer.Option(help="auto (default), gaussian, dynimts or sad.")
-    ] = None,
+    output: options.Output,
+    model: Annotated[str | None, text("M", "auto (default), gaussian, dynimts or sad.")] = None,
     causal: Annotated[
         bool, typer.Option("--causal", help="Fill each row from earlier ones.")
     ] = False,
-    max_time: Annotated[float | None, typer.Option(metavar="S", help="Seconds to fit for.")] = None,
-    time: Time = None,
-    sensor: Annotated[
-        str | None, typer.Option(metavar="COL", help="A long table's sensor ids.")
-    ] = None,
-    na: Na = None,
-    day_first: DayFirst = None,
-    decimal: Decimal = None,
-    positions: Annotated[
-        Path | None, typer.Option(help="Coordinates, to rebuild empty columns.")
-    ] = None,
+    max_time: options.MaxTime = None,
+    time: options.Time = None,
+    sensor: options.Sensor = None,
+    na: options.Na = None,
+    day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
+    insert_rows: Annotated[
+        bool, typer.Option("--insert-rows", help="Add and fill the rows that the file skips.")
+    ] = False,
+    resample: Annotated[str | None, text("STEP", "First take the mean of each step: 1h.")] = None,
     max_gap: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Leave longer gaps empty: 6h, or steps.")
+        str | None, text("DURATION", "Leave longer gaps empty: 6h, or steps.")
     ] = None,
-    intervals: Annotated[Path | None, typer.Option(help="Write 90% intervals here.")] = None,
-    save: Annotated[Path | None, typer.Option(help="Write the fitted model here.")] = None,
-    load: Annotated[Path | None, typer.Option(help="Use this model instead of fitting.")] = None,
-    seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,
-    device: Annotated[str | None, typer.Option(help="auto (default), cpu or cuda.")] = None,
+    bounds: Annotated[
+        list[str] | None, text("[COL=]LOW:HIGH", "Limits for fills: rh=0:100. May repeat.")
+    ] = None,
+    covariate: Annotated[list[str] | None, text("COL", "Used but not filled. May repeat.")] = None,
+    angle: Annotated[
+        list[str] | None,
+        text("COL", "Holds degrees. May repeat; `none` stops the search for them."),
+    ] = None,
+    positions: Annotated[
+        Path | None, text("FILE", "Coordinates, to rebuild empty columns.")
+    ] = None,
+    intervals: Annotated[Path | None, text("FILE", "Write 90% intervals here.")] = None,
+    mask: Annotated[Path | None, text("FILE", "Write 1 for each filled cell here.")] = None,
+    report: Annotated[Path | None, text("FILE.html", "Write a page of plots here.")] = None,
+    save: Annotated[Path | None, text("MODEL", "Write the fitted model here.")] = None,
+    load: Annotated[Path | None, text("MODEL", "Use this model instead of fitting.")] = None,
+    checkpoint: options.Checkpoint = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
 ) -> None:
     """Fill the gaps of a table, keeping its layout and every reading."""
-    from pyg_imts.estimators.files import impute_file
+    settings = given(
+        model=model,
+        causal=causal or None,
+        max_time=max_time,
+        max_gap=int(max_gap) if max_gap and max_gap.isdigit() else max_gap,
+        bounds=bounds and dict(map(_parse_bounds, bounds)),
+        covariates=covariate,
+        angles=[] if angle == ["none"] else angle,
+        checkpoint=checkpoint,
+        random_state=seed,
+        device=device,
+    )
+    reading = given(time=time, sensor=sensor, na=na, day_first=day_first, decimal=decimal)
+    reading |= given(insert_rows=insert_rows or None, resample=resample)
+    from pyg_imts.estimators.files import Outputs, impute_file
 
-    settings = {
-        "model": model,
-        "causal": causal or None,
-        "max_time": max_time,
-        "max_gap": int(max_gap) if max_gap and max_gap.isdigit() else max_gap,
-        "random_state": seed,
-        "device": device,
-    }
-    reading = {
-        "time": time or (),
-        "sensor": sensor,
-        "na": na or (),
-        "day_first": day_first,
-        "decimal": decimal,
-    }
-    given = {name: value for name, value in settings.items() if value is not None}
-    impute_file(source, output, reading, given, positions, intervals, save, load)
+    outputs = Outputs(output, intervals, mask, save, report)
+    if outcome := impute_file(source, outputs, reading, settings, positions, load):
+        tell(outcome.summary)
+        if report is not None and outcome.tables is not None:
+            from pyg_imts.report import write_report
+
+            write_report(outcome.imputer, outcome.tables[0], report, source.name, outcome.tables[1])
+
+
+def _parse_bounds(option: str) -> tuple[str | None, tuple[float | None, ...]]:
+    number = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?"
+    if not (match := re.fullmatch(rf"(?:(.+)=)?{number}:{number}", option)):
+        raise ValueError(f"Expected --bounds like rh=0:100, rain=0: or 0:500, got {option!r}")
+    return match[1], tuple(float(end) if end else None for end in match.groups()[1:])
 
 
 @app.command()
 def stream(
     model: Annotated[Path, typer.Argument(help="A model saved with --causal.")],
     state: Annotated[
-        Path | None,
-        typer.Option(help="Resume from this file if it exists, and save to it on exit."),
+        Path | None, text("FILE", "Resume from this file if it exists, and save to it on exit.")
     ] = None,
-    time: Time = None,
-    na: Na = None,
-    day_first: DayFirst = None,
-    decimal: Decimal = None,
+    time: options.Time = None,
+    na: options.Na = None,
+    day_first: options.DayFirst = None,
+    decimal: options.Decimal = None,
 ) -> None:
     """Fill rows from standard input, after a header line, and print each at once."""
     from pyg_imts.estimators.files import stream_lines
 
-    reading = {"time": time or (), "na": na or (), "day_first": day_first, "decimal": decimal}
+    reading = given(time=time, na=na, day_first=day_first, decimal=decimal)
     stream_lines(model, sys.stdin, sys.stdout, reading, state)
 
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up, as on Ctrl-C.
     try:
         app(prog_name="pyg-imts")
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:

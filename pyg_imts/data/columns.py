@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,17 @@ class Columns:
 
     def from_grid(self, grid: np.ndarray) -> np.ndarray:
         return grid.reshape(len(grid), -1)[:, self.cells]
+
+
+def select(labels: list[Hashable], names: Any, argument: str) -> np.ndarray:
+    """Which of `labels` are among `names`: each a column, a sensor or a variable."""
+    chosen = np.zeros(len(labels), dtype=bool)
+    for name in [names] if isinstance(names, str) else names:
+        named = [name == label or (isinstance(label, tuple) and name in label) for label in labels]
+        if not any(named):
+            raise ValueError(f"'{argument}' names {name!r}, which is no column, sensor or variable")
+        chosen |= named
+    return chosen
 
 
 def numeric_values(frame: pd.DataFrame, place: Callable[[int], str] | None = None) -> np.ndarray:

@@ -51,10 +51,16 @@ def last_reading(
     )
 
 
-def next_reading(x: Tensor, mask: Tensor, time: Tensor, segment: Tensor | None = None) -> Reading:
-    """Each cell's earliest reading in a row after its own."""
+def next_reading(
+    x: Tensor,
+    mask: Tensor,
+    time: Tensor,
+    segment: Tensor | None = None,
+    later: Reading | None = None,
+) -> Reading:
+    """Each cell's earliest reading in a row after its own, or else that in `later`."""
     segment = None if segment is None else segment.flip(0)
-    after, _ = last_reading(x.flip(-3), mask.flip(-3), time.flip(-1), segment)
+    after, _ = last_reading(x.flip(-3), mask.flip(-3), time.flip(-1), segment, later)
     return Reading(after.value.flip(-3), after.time.flip(-3))
 
 

@@ -148,7 +148,9 @@ def _levels(value: pd.Series) -> list[str] | None:
 
 
 def _as_text(value: pd.Series) -> pd.Series:
-    return value.astype(object).map(lambda v: str(v).removesuffix(".0"), na_action="ignore")
+    return value.astype(object).map(
+        lambda v: str(v).strip().casefold().removesuffix(".0"), na_action="ignore"
+    )
 
 
 def _scale(column: np.ndarray) -> tuple[float, float]:

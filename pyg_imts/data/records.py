@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_array
 
 from pyg_imts.data.columns import Columns, numeric_values
 from pyg_imts.data.timeline import Timeline
 from pyg_imts.data.times import as_time_index
+from pyg_imts.limits import check_size
 
 
 class Rows(NamedTuple):
@@ -21,6 +23,13 @@ class Rows(NamedTuple):
     is_first: np.ndarray
     """`[R]`, true at each record's first row."""
 
+    def cut(self, index: slice | np.ndarray) -> "Rows":
+        return Rows(*(part[index] for part in self))
+
+    @staticmethod
+    def join(parts: list["Rows"]) -> "Rows":
+        return Rows(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class Records:
     """One table or a list of them, which can give results back in the same form."""
@@ -31,6 +40,7 @@ class Records:
             for table in tables[:1]
         )
         self._tables = list(tables) if self._is_list else [tables]
+        self.has_names = isinstance(self._tables[0], pd.DataFrame | pd.Series)
         self.frames = [_as_frame(table) for table in self._tables]
         times = [as_time_index(frame.index) for frame in self.frames]
         self._orders = [_time_order(index) for index in times]
@@ -47,6 +57,7 @@ class Records:
     def rows(self, columns: Columns, timeline: Timeline) -> Rows:
         lengths = np.array([len(frame) for frame in self.frames])
         starts = lengths.cumsum() - lengths
+        check_size(lengths.sum(), len(columns.labels), "The table")
         values = np.full((lengths.sum(), len(columns.labels)), np.nan)
         for start, table, frame, order in zip(
             starts, self._tables, self.frames, self._orders, strict=True
@@ -54,7 +65,8 @@ class Records:
             if not isinstance(table, pd.DataFrame | pd.Series):
                 if frame.shape[1] != len(columns.labels):
                     raise ValueError(
-                        f"Expected {len(columns.labels)} columns, got {frame.shape[1]}"
+                        f"X has {frame.shape[1]} features, but Imputer is expecting "
+                        f"{len(columns.labels)} features as input, one for each column"
                     )
                 frame.columns = columns.index  # An array has no names to match.
             values[start : start + len(frame), columns.locate(frame.columns)] = numeric_values(
@@ -76,14 +88,16 @@ class Records:
             elif isinstance(table, pd.Series):
                 results.append(pd.Series(block[:, 0], table.index, name=table.name))
             else:
-                results.append(block.reshape(np.shape(table)))
+                results.append(block.reshape(np.asarray(table).shape))
         return results if self._is_list else results[0]
 
 
 def _as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame | pd.Series):
         return pd.DataFrame(table)
-    array = np.asanyarray(table)  # Keeps a masked array's mask.
+    if np.ma.isMaskedArray(table):
+        table = table.astype(float).filled(np.nan)
+    array = check_array(table, ensure_all_finite=False, allow_nd=True, ensure_min_samples=0)
     if array.ndim == 2:
         return pd.DataFrame(array)
     if array.ndim != 3:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_imts.data.times import time_kind, to_seconds
+from pyg_imts.limits import check_size
 
 SECONDS_A_DAY = 86_400
 _HOLE_LIMITS = (96, 48, 24, 12, 6)
@@ -72,6 +73,7 @@ class Timeline:
         starts = is_first | (steps > self.max_hole)
         steps = np.where(starts, 1, np.maximum(steps, 1)).astype(np.int64)
         position = np.append(0, steps).cumsum() - 1
+        check_size(position[-1], 1, "On a grid of its usual step, the table")
         rows = np.arange(position[-1] + 1)
         seconds, local = (np.interp(rows, position, clock) for clock in clocks.T)
         day = (

@@ -14,6 +14,7 @@ import safetensors.torch
 import torch
 
 from pyg_imts.data import Scaler
+from pyg_imts.data.angles import Angles
 from pyg_imts.data.columns import Columns
 from pyg_imts.data.gaps import Reading
 from pyg_imts.data.normal_scores import NormalScores
@@ -43,7 +44,7 @@ _RECORDS: dict[str, type] = {
     cls.__name__: cls
     for cls in (
         *(Pipeline, Columns, Timeline, Scaler, Fences, Limits, VirtualSensors, Calibration),
-        *(Filler, GaussianGraphModel, Warp, Describer),
+        *(Filler, GaussianGraphModel, Warp, Describer, Angles),
         *(PipelineState, FillerState, FilterState, DynIMTSState, Reading),
         *(RecordEncoder, NormalScores, Ensemble, Blend, Kernels, Networks, Ridge, Trees),
     )
@@ -62,9 +63,13 @@ def save(path: str | Path, kind: str, content: dict[str, Any]) -> None:
 
 
 def save_estimator(path: str | Path, kind: str, estimator: Any, fitted: dict[str, Any]) -> None:
-    params = estimator.get_params() | {"device": str(estimator.device)}
+    params = estimator.get_params() | {"device": str(estimator.device), "checkpoint": None}
     lists = {k: v.tolist() for k, v in params.items() if isinstance(v, np.ndarray | pd.Index)}
-    save(path, kind, {"params": params | lists, **fitted})
+    save(
+        path,
+        kind,
+        {"params": params | lists, "reading": getattr(estimator, "reading_", {}), **fitted},
+    )
 
 
 def load(path: str | Path, *kinds: str) -> tuple[str, dict[str, Any]]:
@@ -112,7 +117,7 @@ def _encode(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
         return [tag, pairs({"settings": value.settings, "weights": value.state_dict()}.items())]
     if _RECORDS.get(tag) is type(value):
         fields = inspect.signature(type(value)).parameters
-        return [tag, pairs((field, getattr(value, field)) for field in fields)]
+        return [tag, pairs((f, getattr(value, f)) for f in fields if not _is_unused(value, f))]
     if isinstance(value, dict):
         return ["dict", pairs(value.items())]
     if isinstance(value, list | tuple):
@@ -125,6 +130,13 @@ def _encode(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise ValueError(f"Cannot save {value!r}: names and settings must be text, numbers or tuples")
+
+
+def _is_unused(record: Any, field: str) -> bool:
+    """Empty fields that version 1 lacked are left out, so its streams' fingerprints still match."""
+    if not isinstance(record, Pipeline) or field not in ("angles", "covariates"):
+        return False
+    return not len(record.angles.columns if field == "angles" else record.covariates)
 
 
 def _decode(node: Any, tensors: dict[str, torch.Tensor]) -> Any:

@@ -1,6 +1,5 @@
 """The estimator that classifies records."""
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -21,7 +20,6 @@ from pyg_imts.estimators.ensemble.ensemble import Ensemble
 from pyg_imts.estimators.ensemble.fit import fit_ensemble
 from pyg_imts.estimators.ensemble.recipe import Recipe
 from pyg_imts.training.budget import Budget
-from pyg_imts.training.devices import generator, resolve_device, seeded
 
 
 class FittedClassifier(NamedTuple):
@@ -52,6 +50,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         device: Where networks train. `"auto"` takes a CUDA device if there is one.
         random_state: Seeds the fit.
         verbose: Show progress bars. By default, only in a terminal.
+        checkpoint: A file for the progress of training. The same fit, run again, resumes from it.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
@@ -69,6 +68,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         device: str = "auto",
         random_state: int | None = 0,
         verbose: bool | None = None,
+        checkpoint: str | Path | None = None,
     ) -> None:
         self.model = model
         self.static = static
@@ -79,12 +79,13 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+        self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Learn from the records `X`. Those with the same `groups` are held out together."""
         recipe = Recipe.parse(self.model, self.model_params)
-        seconds = math.inf if self.max_time is None else self.max_time
-        budget = Budget(resolve_device(self.device), seconds, self.verbose)
+        params = self.get_params()
+        budget = Budget.of(params)
         cohort = Cohort(X, self.record, self.time)
         codes, classes = _encode_labels(cohort, y)
         if groups is not None:
@@ -93,8 +94,8 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         encoder = RecordEncoder.fit(cohort, static)
         records = encoder.encode(cohort)
         del cohort
-        seed = int(generator(self.random_state).integers(2**32))
-        with seeded(seed, budget.device), torch.enable_grad():
+        arrays = [records.x.numpy(), records.time.numpy(), records.static.numpy(), codes]
+        with budget.fitting(params, arrays + ([] if groups is None else [groups])):
             outcome = fit_ensemble(records, encoder.duration, codes, groups, recipe, budget)
         width = outcome.ensemble.judge(records.take(torch.tensor([0])))[1].size(1)
         self.fitted_ = FittedClassifier(list(classes), str(classes.dtype), encoder, *outcome, width)

@@ -1,90 +1,98 @@
 """Imputing from file to file, and from line to line."""
 
-import signal
-import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import pandas as pd
 
 from pyg_imts import io
+from pyg_imts.estimators import summary
 from pyg_imts.estimators.imputer import Imputer
-from pyg_imts.estimators.loading import load_as
+from pyg_imts.estimators.large_files import Outputs, fill_in_chunks
+from pyg_imts.estimators.loading import load_as, remembered, spelled_as
+from pyg_imts.io.chunks import NotChunkableError, is_large
+from pyg_imts.training import distributed
+
+
+class Outcome(NamedTuple):
+    summary: list[str]
+    imputer: Imputer
+    tables: tuple[pd.DataFrame, pd.DataFrame] | None
+    """The readings and the filled table, unless the file went by in chunks."""
 
 
 def impute_file(
     source: Path,
-    output: Path,
+    outputs: Outputs,
     reading: dict[str, Any],
     settings: dict[str, Any],
-    positions: Path | None,
-    intervals: Path | None,
-    save: Path | None,
-    saved: Path | None,
-) -> None:
-    """Fill `source` into `output`, with progress and a summary on standard error."""
+    positions: Path | None = None,
+    saved: Path | None = None,
+) -> Outcome | None:
+    """Fill `source` into `outputs`. Under `torchrun`, all processes but the first only train."""
     if saved is not None and (settings or positions):
         given = [*settings, *(["positions"] if positions else [])]
         raise ValueError(f"A loaded model keeps its own settings; leave out {', '.join(given)}")
-    _check_outputs(source, output, intervals, save, [positions, saved])
-    table = io.read_table(source, **reading)
-    frame = table.frame
+    others = [outputs.model, outputs.report, settings.get("checkpoint")]
+    io.check_outputs([source, positions, saved], outputs[:3], others)
     if saved is None:
+        table = io.read_table(source, **reading, angles=settings.get("angles", "auto"))
         coordinates = None if positions is None else io.read_positions(positions)
-        imputer = Imputer(**settings, verbose=True).fit(frame, positions=coordinates)
-    else:
+        if coordinates is not None:
+            coordinates.index = spelled_as(
+                coordinates.index, table.frame.columns.get_level_values(0)
+            )
+        imputer = Imputer(**settings, verbose=True).fit(table.frame, positions=coordinates)
+        imputer.reading_ = {name: reading[name] for name in ("na", "sensor") if name in reading}
+    if distributed.rank():
+        return None
+    if saved is not None:
         imputer = load_as(saved, Imputer)
+        reading = remembered(imputer, reading)
+    if outputs.model is not None:
+        imputer.save(outputs.model)  # First, so that no later error can cost the training.
+    if saved is not None:
+        needs_whole = outputs.report or reading.keys() & {"sensor", "resample", "insert_rows"}
+        if is_large(source) and not needs_whole:
+            try:
+                return Outcome(fill_in_chunks(imputer, source, outputs, reading), imputer, None)
+            except NotChunkableError:
+                pass
+        table = io.read_table(source, **reading)
+
+    own = table.frame.columns
+    frame = table.frame.set_axis(spelled_as(own, imputer.validation_.index), axis=1)
     filled = imputer.transform(frame)
-    ends = None if intervals is None else imputer.intervals(frame)
-
-    table.write(filled, output)
-    if intervals is not None and ends is not None:
-        table.write_intervals(*ends, intervals)
-    if save is not None:
-        imputer.save(save)
-    print(_summary(frame, filled, imputer), file=sys.stderr)
-    if table.text_columns:
-        print(f"Text, so not filled: {', '.join(map(repr, table.text_columns))}.", file=sys.stderr)
-
-
-def _check_outputs(
-    source: Path, output: Path, intervals: Path | None, save: Path | None, inputs: list[Path | None]
-) -> None:
-    """Fail before training, and before one file replaces another that would be lost."""
-    taken = {path.resolve() for path in (source, *inputs) if path is not None}
-    for path, is_table in ((output, True), (intervals, True), (save, False)):
-        if path is not None:
-            io.check_output(path, is_table)
-            if path.resolve() in taken:
-                raise ValueError(f"{path} is named twice; each output needs a file of its own")
-            taken.add(path.resolve())
-
-
-def _summary(frame: pd.DataFrame, filled: pd.DataFrame, imputer: Imputer) -> str:
-    gaps, left = (int(table.isna().to_numpy().sum()) for table in (frame, filled))
-    summary = (
-        f"Filled {gaps - left:,} of {gaps:,} gaps in {len(frame):,} rows and "
-        f"{frame.shape[1]:,} columns (model: {imputer.model_})."
+    if outputs.intervals is not None:
+        ends = [end.set_axis(own, axis=1) for end in imputer.intervals(frame)]
+        table.write_intervals(ends[0], ends[1], outputs.intervals)
+    table.write(filled.set_axis(own, axis=1), outputs.filled)
+    if outputs.mask is not None:
+        table.write_mask(filled.set_axis(own, axis=1), outputs.mask)
+    return Outcome(
+        summary.of_fill(frame, filled, imputer, table.text_columns), imputer, (frame, filled)
     )
-    errors = imputer.validation_.query("interpolation_mae > 0")
-    if errors.empty:
-        return summary
-    baseline = "last_value_mae" if "last_value_mae" in errors else "interpolation_mae"
-    ratio = (errors["mae"] / errors[baseline]).median()
-    name = baseline.removesuffix("_mae").replace("_", " ")
-    return f"{summary}\nOn hidden readings, the median column's error is {ratio:.0%} of {name}'s."
 
 
 def stream_lines(
     model: Path, lines: Iterable[str], out: TextIO, reading: dict[str, Any], state: Path | None
 ) -> None:
-    stream = load_as(model, Imputer).stream(state if state is not None and state.exists() else None)
+    imputer = load_as(model, Imputer)
+    stream = imputer.stream(state if state is not None and state.exists() else None)
+    reading, known = remembered(imputer, reading), imputer.validation_.index
+    if "sensor" in reading:
+        raise ValueError(f"{model} was fitted to a long table, and a stream takes wide rows")
     if state is not None:
         io.check_output(state, table=False)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the state is saved.
+    spelled: list[pd.Index] = []
+
+    def update(row: pd.Series) -> pd.Series:
+        spelled[:] = spelled or [spelled_as(row.index, known)]
+        return stream.update(row.set_axis(spelled[0])).set_axis(row.index)
+
     try:
-        for line in io.fill_lines(lines, stream.update, **reading):
+        for line in io.fill_lines(lines, update, **reading):
             print(line, end="", file=out, flush=True)
     finally:
         if state is not None:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pyg_imts.estimators.recipes import Recipe
 from pyg_imts.gaussian import GaussianGraphModel, fit_gaussian
 from pyg_imts.models import Corrector, DynIMTS, SaD
 from pyg_imts.models.features import Describer
+from pyg_imts.training import distributed
 from pyg_imts.training.batches import training_batches, validation_batches
 from pyg_imts.training.budget import Budget
 
@@ -49,6 +51,8 @@ def fit_filler(
     share = _LEARNING_SHARE if recipe.model == "gaussian" else _GAUSSIAN_SHARE
     deadline = budget.deadline(share) if recipe.prior else -math.inf
     gaussian = fit_gaussian(data, recipe.gaussian, causal, int(rng.integers(2**32)), deadline)
+    if math.isfinite(budget.seconds):
+        gaussian = distributed.from_first(replace(gaussian))
     filler = Filler(gaussian, causal, recipe.prior)
     if recipe.model == "gaussian":
         return filler, _gaussian_graph(gaussian, channels)
@@ -80,11 +84,20 @@ def fit_filler(
         gaps,
         max(round(steps_a_day), 1),
         lambda copy: filler.prepare(copy, tolerance=_TRAINING_TOLERANCE)[0],
-        schedule,
-        rng,
+        replace(schedule, batch_size=distributed.share_of(schedule.batch_size)),
+        distributed.own_stream(rng),
     )
     seconds = budget.deadline(_LEARNING_SHARE) - time.monotonic()
-    train(network, batches, validation, schedule, budget.device, seconds, budget.verbose)
+    train(
+        network,
+        batches,
+        validation,
+        schedule,
+        budget.device,
+        seconds,
+        budget.verbose,
+        budget.checkpoint,
+    )
 
     with torch.no_grad():
         if isinstance(network, SaD):

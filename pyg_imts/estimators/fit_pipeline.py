@@ -1,6 +1,7 @@
 """Fitting a whole pipeline to a user's records."""
 
 import datetime
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ import pandas as pd
 import torch
 
 from pyg_imts.data import Scaler
-from pyg_imts.data.columns import Columns
+from pyg_imts.data.angles import find_angles
+from pyg_imts.data.columns import Columns, select
 from pyg_imts.data.records import Records, Rows
 from pyg_imts.data.timeline import Timeline
 from pyg_imts.estimators import uncertainty
@@ -18,7 +20,12 @@ from pyg_imts.estimators.pipeline import Pipeline
 from pyg_imts.estimators.plausibility import Fences, Limits
 from pyg_imts.estimators.recipes import Recipe
 from pyg_imts.estimators.uncertainty import Calibration
-from pyg_imts.estimators.validation import choose_fallback, hide_for_validation, validation_table
+from pyg_imts.estimators.validation import (
+    choose_fallback,
+    hide_for_validation,
+    validation_rows,
+    validation_tables,
+)
 from pyg_imts.estimators.virtual import VirtualSensors
 from pyg_imts.training.budget import Budget
 
@@ -38,18 +45,33 @@ class Fitted(NamedTuple):
     edge_index: np.ndarray
     edge_weight: np.ndarray
     """The learned graph, between positions in `pipeline.columns.sensors`."""
+    gap_validation: dict[str, np.ndarray] | None = None
+    has_names: bool = True
+    """The table came with column names."""
 
 
 def unfitted_pipeline(
-    records: Records, causal: bool, max_gap: Any, bounds: Any, positions: Any, edges: Any
+    records: Records, causal: bool, options: Mapping[str, Any], positions: Any, edges: Any
 ) -> tuple[Pipeline, Rows]:
-    """A pipeline that has all but its model, and the rows to learn from, less wild readings."""
-    columns, timeline = Columns(records.labels()), Timeline.fit(records.times)
-    rows = records.rows(columns, timeline)
+    """A pipeline that has all but its model, and the rows to learn from, less wild readings.
+
+    `options` are the imputer's parameters.
+    """
+    given, timeline = Columns(records.labels()), Timeline.fit(records.times)
+    rows = records.rows(given, timeline)
     if np.isnan(rows.values).all():
         raise ValueError("The table has no readings at all")
-    fences = Fences.fit(rows.values)
-    values = np.where(fences.outside(rows.values), np.nan, rows.values)
+    angles = find_angles(rows.values, given.labels, options["angles"])
+    columns = Columns(given.labels + angles.sine_labels(given.labels))
+    source = np.append(np.arange(len(given.labels)), angles.columns)
+    values = angles.expand(rows.values)
+    fences = Fences.fit(values)
+    is_angle = np.isin(source, angles.columns)
+    fences.low[is_angle], fences.high[is_angle] = -np.inf, np.inf
+    values[fences.outside(values)] = np.nan
+    limits = Limits.fit(values, columns.labels, options["bounds"])
+    limits.low[is_angle], limits.high[is_angle] = -np.inf, np.inf
+    covariates = select(given.labels, options["covariates"], "covariates")[source]
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     virtual = VirtualSensors.fit(values, columns, positions, edges)
     fallback = np.where(varies, 0, np.inf)
@@ -61,30 +83,42 @@ def unfitted_pipeline(
         causal=causal,
         fences=fences,
         scaler=_fit_scaler(values),
-        limits=Limits.fit(values, columns.labels, bounds),
+        limits=limits,
         virtual=virtual,
         fallback=fallback,
-        max_gap=_in_steps(max_gap, timeline),
+        max_gap=_in_steps(options["max_gap"], timeline),
+        angles=angles,
+        covariates=np.flatnonzero(covariates),
     )
-    return pipeline, rows._replace(values=values)
+    readings = np.where(np.isnan(values[:, : len(given.labels)]), np.nan, rows.values)
+    return pipeline, rows._replace(values=readings)
 
 
 def fit_pipeline(
     pipeline: Pipeline, rows: Rows, recipe: Recipe, budget: Budget, rng: np.random.Generator
 ) -> Fitted:
-    modelled, gaps = pipeline.modelled, np.isnan(rows.values)
-    hidden = np.zeros_like(gaps)
-    if len(modelled):
-        hidden[:, modelled] = hide_for_validation(gaps[:, modelled], rng)
-    truth = np.where(hidden, rows.values, np.nan)
-    visible = rows._replace(values=np.where(hidden, np.nan, rows.values))
+    modelled, scored = pipeline.modelled, validation_rows(*rows.values.shape)
+    own = modelled[modelled < rows.values.shape[1]]
+    given_hidden = np.zeros(rows.values.shape, dtype=bool)
+    if len(own):
+        block = np.ix_(scored, own)
+        given_hidden[block] = hide_for_validation(np.isnan(rows.values[block]), rng)
+    visible = rows.cut(scored)
+    visible.is_first[1:] |= np.diff(scored) > 1
+    truth = pipeline.angles.expand(np.where(given_hidden[scored], visible.values, np.nan))
+    visible.values[given_hidden[scored]] = np.nan
+    rows = rows._replace(values=pipeline.angles.expand(rows.values))
+    gaps, hidden = (
+        np.isnan(rows.values),
+        np.hstack([given_hidden, given_hidden[:, pipeline.angles.columns]]),
+    )
 
     model = _affordable(recipe.model, ~gaps[:, modelled]) if hidden.any() else "interpolation"
     edge_index, edge_weight = np.zeros((2, 0), dtype=np.int64), np.zeros(0, dtype=np.float32)
     if model == "interpolation":
         pipeline.fallback[modelled] = np.inf
     else:
-        pipeline.scaler = _fit_scaler(visible.values)
+        pipeline.scaler = _fit_scaler(np.where(hidden, np.nan, rows.values))
         series, position = pipeline.to_series(rows)
         cells = torch.zeros_like(series.mask)
         cells[position] = torch.from_numpy(pipeline.nodes.to_grid(hidden[:, modelled]) == 1)
@@ -108,14 +142,8 @@ def fit_pipeline(
         pipeline.fallback = choose_fallback(pipeline, fill, truth)
     enough = hidden.sum() >= uncertainty.MIN_CELLS
     calibration = Calibration.fit(pipeline, fill, truth) if enough else None
-    return Fitted(
-        model,
-        pipeline,
-        calibration,
-        validation_table(pipeline, fill, truth),
-        edge_index,
-        edge_weight,
-    )
+    by_column, by_gap = validation_tables(pipeline, fill, truth)
+    return Fitted(model, pipeline, calibration, by_column, edge_index, edge_weight, by_gap)
 
 
 def _affordable(model: str, readings: np.ndarray) -> str:

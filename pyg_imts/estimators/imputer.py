@@ -1,30 +1,31 @@
 """The estimator that fills a table."""
 
-import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pyg_imts.data.records import Records, Rows
+from pyg_imts.data.records import Records
 from pyg_imts.estimators import archive
+from pyg_imts.estimators.blocks import fill_records
 from pyg_imts.estimators.fit_pipeline import Fitted, fit_pipeline, unfitted_pipeline
-from pyg_imts.estimators.pipeline import Fill, keep_readings
+from pyg_imts.estimators.pipeline import Fill
 from pyg_imts.estimators.recipes import Recipe
 from pyg_imts.estimators.stream import Stream
 from pyg_imts.estimators.uncertainty import Calibration
 from pyg_imts.training.budget import Budget
-from pyg_imts.training.devices import generator, resolve_device, seeded
+from pyg_imts.training.devices import generator
 
 
-class Imputer(TransformerMixin, BaseEstimator):
+# scikit-learn's own wrapper would rename columns by position, and ours are matched by name.
+class Imputer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """Fills the gaps of a multivariate time series, leaving every reading as it is.
 
     A table is a frame with times as rows and sensors, or `(sensor, variable)` pairs, as columns;
@@ -41,10 +42,16 @@ class Imputer(TransformerMixin, BaseEstimator):
         device: Where the network trains. `"auto"` takes a CUDA device if there is one.
         random_state: Seeds the fit and the samples.
         verbose: Show a progress bar. By default, only in a terminal.
+        covariates: Columns, sensors or variables that inform the fills but are not filled.
+        angles: Those that hold degrees, such as wind direction. `"auto"` takes the ones that fill
+            a circle and wrap around it.
+        checkpoint: A file for the progress of training. The same fit, run again, resumes from it.
 
     Attributes:
         model_: The model in use, which for a short table is a simpler one.
         validation_: For each column, the error on hidden readings beside interpolation's.
+        gap_validation_: The same by the length of the gap, in standard deviations.
+        angles_: The columns that are treated as angles.
         graph_: The learned graph. Row `i`, column `j` is how much sensor `i` relies on `j`.
     """
 
@@ -59,6 +66,9 @@ class Imputer(TransformerMixin, BaseEstimator):
         device: str = "auto",
         random_state: int | None = 0,
         verbose: bool | None = None,
+        covariates: Collection[Hashable] = (),
+        angles: Collection[Hashable] | str = "auto",
+        checkpoint: str | Path | None = None,
     ) -> None:
         self.model = model
         self.causal = causal
@@ -69,6 +79,9 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+        self.covariates = covariates
+        self.angles = angles
+        self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: None = None, *, positions: Any = None, edges: Any = None) -> Self:
         """Learn from the table `X`.
@@ -81,41 +94,63 @@ class Imputer(TransformerMixin, BaseEstimator):
             raise ValueError(
                 "SaD reads later rows, so it cannot be causal; use 'auto' or 'dynimts'"
             )
-        seconds = math.inf if self.max_time is None else self.max_time
-        budget = Budget(resolve_device(self.device), seconds, self.verbose)
+        params = self.get_params()
+        budget, records = Budget.of(params), Records(X)
         causal = bool(self.causal) or self.model == "dynimts"
-        pipeline, rows = unfitted_pipeline(
-            Records(X), causal, self.max_gap, self.bounds, positions, edges
-        )
-        rng = generator(self.random_state)
-        with seeded(int(rng.integers(2**32)), budget.device), torch.enable_grad():
-            self.fitted_ = fit_pipeline(pipeline, rows, recipe, budget, rng)
+        pipeline, rows = unfitted_pipeline(records, causal, params, positions, edges)
+        with budget.fitting(params, rows) as rng:
+            fitted = fit_pipeline(pipeline, rows, recipe, budget, rng)
+        self.fitted_ = fitted._replace(has_names=records.has_names)
         return self
 
     def transform(self, X: Any) -> Any:
         """`X` with its gaps filled, in the same form."""
-        records, rows, fill = self._fill(X)
-        values = self._fitted.pipeline.values(fill)
-        self._warn_of_empty_columns(records, rows, values)
-        return self._restore(records, rows, values)
+        pipeline, records = self._fitted.pipeline, Records(X)
+        (values,) = self._complete(records, lambda fill: [pipeline.fills(fill)])
+        self._warn_of_empty_columns(records, values)
+        filled = records.restore(values, pipeline.given)
+        own = getattr(self, "_sklearn_output_config", {})
+        wanted = own.get("transform", get_config()["transform_output"])
+        if wanted == "pandas" and isinstance(filled, np.ndarray) and filled.ndim == 2:
+            return pd.DataFrame(filled, columns=self.get_feature_names_out())
+        return filled
 
     def intervals(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
         """Lower and upper tables that hold a missing value with probability `coverage`."""
         if not 0 < coverage < 1:
             raise ValueError(f"Expected 'coverage' between 0 and 1, got {coverage}")
-        records, rows, fill = self._fill(X)
-        lower, upper = self._calibration.intervals(self._fitted.pipeline, fill, coverage)
-        return self._restore(records, rows, lower), self._restore(records, rows, upper)
+        pipeline, calibration, records = self._fitted.pipeline, self._calibration, Records(X)
+        ends = self._complete(records, lambda fill: calibration.intervals(pipeline, fill, coverage))
+        return records.restore(ends[0], pipeline.given), records.restore(ends[1], pipeline.given)
 
     def sample(self, X: Any, n: int = 20) -> list[Any]:
         """`n` plausible completions of `X`, whose errors are correlated in time and by sensor."""
         if n < 1:
             raise ValueError(f"Expected 'n' of at least 1, got {n}")
-        records, rows, fill = self._fill(X)
-        draws = self._calibration.samples(
-            self._fitted.pipeline, fill, n, generator(self.random_state)
-        )
-        return [self._restore(records, rows, draw) for draw in draws]
+        pipeline, calibration, records = self._fitted.pipeline, self._calibration, Records(X)
+        rng = generator(self.random_state)
+        draws = self._complete(records, lambda fill: calibration.samples(pipeline, fill, n, rng))
+        return [records.restore(draw, pipeline.given) for draw in draws]
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """With `"pandas"`, an array `[T, N]` gives a frame too. A frame always gives a frame."""
+        if transform not in (None, "default", "pandas"):
+            raise ValueError(f"Expected 'transform' to be 'default' or 'pandas', got {transform!r}")
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # `clone` copies this name.
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        names = self._fitted.pipeline.given.labels
+        if not self._fitted.has_names:
+            names = [f"x{column}" for column in range(len(names))]
+        if input_features is not None:
+            if len(input_features) != len(names):
+                raise ValueError(f"input_features should have length equal to {len(names)}")
+            if hasattr(self, "feature_names_in_") and list(input_features) != names:
+                raise ValueError("input_features is not equal to feature_names_in_")
+            names = list(input_features)
+        return np.fromiter(names, object)
 
     def stream(self, state: str | Path | None = None) -> Stream:
         """A stream of a causal imputer: new, or resumed from the file that `Stream.save` wrote."""
@@ -133,14 +168,38 @@ class Imputer(TransformerMixin, BaseEstimator):
         return self._fitted.model
 
     @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted.pipeline.given.labels)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        labels = self._fitted.pipeline.given.labels
+        if not all(isinstance(label, str) for label in labels):
+            raise AttributeError("The columns in fit were not all named by text")
+        return np.array(labels, dtype=object)
+
+    @property
+    def angles_(self) -> list[Hashable]:
+        pipeline = self._fitted.pipeline
+        return [pipeline.columns.labels[column] for column in pipeline.angles.columns]
+
+    @property
     def validation_(self) -> pd.DataFrame:
-        return pd.DataFrame(self._fitted.validation, self._fitted.pipeline.columns.index)
+        return pd.DataFrame(self._fitted.validation, self._fitted.pipeline.given.index)
+
+    @property
+    def gap_validation_(self) -> pd.DataFrame:
+        """A row holds the gaps from its `steps` to twice that. Empty for a format 1 model."""
+        return pd.DataFrame(self._fitted.gap_validation or {"steps": []}).set_index("steps")
 
     @property
     def graph_(self) -> pd.DataFrame:
-        sensors = pd.Index(self._fitted.pipeline.columns.sensors)
+        pipeline = self._fitted.pipeline
+        sensors, node = pd.Index(pipeline.given.sensors), pipeline.columns.node
+        sensor = np.arange(len(pipeline.columns.sensors))
+        sensor[node[self.n_features_in_ :]] = node[pipeline.angles.columns]  # Sines have no name.
         matrix = np.zeros((len(sensors), len(sensors)))
-        np.add.at(matrix, tuple(self._fitted.edge_index[::-1]), self._fitted.edge_weight)
+        np.add.at(matrix, tuple(sensor[self._fitted.edge_index[::-1]]), self._fitted.edge_weight)
         return pd.DataFrame(matrix, sensors.rename("target"), sensors.rename("source"))
 
     def __sklearn_tags__(self) -> Tags:
@@ -159,26 +218,30 @@ class Imputer(TransformerMixin, BaseEstimator):
             raise ValueError("The table given to fit had too few readings to measure uncertainty")
         return self._fitted.calibration
 
-    def _fill(self, X: Any) -> tuple[Records, Rows, Fill]:
-        pipeline, records = self._fitted.pipeline, Records(X)
-        rows = records.rows(pipeline.columns, pipeline.timeline)
-        return records, rows, pipeline.run(rows)[0]
+    def _complete(
+        self, records: Records, answers: Callable[[Fill], Iterable[np.ndarray]]
+    ) -> list[np.ndarray]:
+        """Copies of the records' rows, each with its gaps taken from one of the `answers`."""
+        pipeline, tables, start = self._fitted.pipeline, [], 0
+        rows = records.rows(pipeline.given, pipeline.timeline)
+        for fill, kept in fill_records(pipeline, rows):
+            block = slice(start, start := start + len(fill.estimate[kept]))
+            for number, values in enumerate(answers(fill)):
+                if number == len(tables):
+                    tables.append(rows.values.copy())
+                np.copyto(tables[number][block], values[kept], where=np.isnan(rows.values[block]))
+        return tables
 
-    def _restore(self, records: Records, rows: Rows, values: np.ndarray) -> Any:
-        return records.restore(keep_readings(rows, values), self._fitted.pipeline.columns)
-
-    def _warn_of_empty_columns(self, records: Records, rows: Rows, values: np.ndarray) -> None:
+    def _warn_of_empty_columns(self, records: Records, values: np.ndarray) -> None:
         pipeline = self._fitted.pipeline
-        unknown = pipeline.scaler.mean.isnan().numpy() & np.isnan(keep_readings(rows, values)).all(
-            0
-        )
+        unknown = pipeline.scaler.mean.isnan().numpy()[: values.shape[1]] & np.isnan(values).all(0)
         present = set(records.labels())
         empty = [
-            repr(label) for label in pipeline.columns.index[unknown].tolist() if label in present
+            repr(label) for label in pipeline.given.index[unknown].tolist() if label in present
         ]
         if empty:
             warnings.warn(
                 f"No readings in {', '.join(empty)}: left empty. Positions or edges that tie such "
                 "a sensor to others let it be rebuilt.",
-                stacklevel=4,
+                stacklevel=3,
             )

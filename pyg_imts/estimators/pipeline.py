@@ -1,6 +1,6 @@
 """A fitted imputer's whole path, from rows with gaps to filled rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from pyg_imts.data import Scaler, SensorData
+from pyg_imts.data.angles import Angles
 from pyg_imts.data.columns import Columns
 from pyg_imts.data.gaps import Reading, between, last_reading, next_reading
 from pyg_imts.data.records import Rows
@@ -41,24 +42,35 @@ class Surroundings(NamedTuple):
     """In usual steps. Infinite without such a reading, and `until` always if causal."""
 
 
+class Beyond(NamedTuple):
+    """For rows cut from a longer record: the nearest readings outside, and the record's span."""
+
+    earlier: Reading
+    later: Reading
+    start: float
+    end: float
+
+
 class Fill(NamedTuple):
     rows: Rows
-    """The input, less its wild readings."""
+    """The input, with its angles expanded and less its wild readings."""
     around: Surroundings
     estimate: np.ndarray
     """`[R, columns]`, the model's alone."""
+    beyond: Beyond | None = None
 
 
 @dataclass
 class Pipeline:
     """
     Attributes:
-        columns: All columns seen in fit.
+        columns: All columns seen in fit, then one for the sine of each angle.
         modelled: The positions of those that vary, which are the ones that `filler` sees.
         scaler: For all columns. Its mean is NaN for those with no readings.
         fallback: For each column, how many steps into a gap the baseline is mixed in. Zero is the
             model alone, and infinity the baseline alone.
         max_gap: In usual steps. Longer gaps stay empty.
+        covariates: The positions of the columns that are never filled.
     """
 
     columns: Columns
@@ -72,6 +84,13 @@ class Pipeline:
     fallback: np.ndarray
     max_gap: float | None
     filler: Filler | None = None
+    angles: Angles = field(default_factory=Angles)
+    covariates: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+
+    @cached_property
+    def given(self) -> Columns:
+        """The user's own columns."""
+        return Columns(self.columns.labels[: len(self.fallback) - len(self.angles.columns)])
 
     @cached_property
     def nodes(self) -> Columns:
@@ -103,10 +122,15 @@ class Pipeline:
         return out
 
     @torch.inference_mode()
-    def run(self, rows: Rows, state: PipelineState | None = None) -> tuple[Fill, PipelineState]:
+    def run(
+        self, rows: Rows, state: PipelineState | None = None, beyond: Beyond | None = None
+    ) -> tuple[Fill, PipelineState]:
+        """For `rows` of the `given` columns."""
+        rows = rows._replace(values=self.angles.expand(rows.values))
         wild, streak = self.fences.wild(rows, self.causal, state.streak if state else 0)
         rows = rows._replace(values=np.where(wild, np.nan, rows.values))
-        around, last = self.surroundings(rows, self.causal, state.last if state else None)
+        outside = beyond[:2] if beyond else (state.last if state else None, None)
+        around, last = self.surroundings(rows, self.causal, *outside)
         scores, filler_state = np.zeros_like(rows.values), None
         if self.filler is not None:
             series, position = self.to_series(rows, state.clock if state else None)
@@ -120,18 +144,18 @@ class Pipeline:
                     "The model's output diverged: the data is too unlike that in fit"
                 )
         estimate = self.scaler.inverse_transform(torch.from_numpy(scores)).numpy()
-        return Fill(rows, around, estimate), PipelineState(
+        return Fill(rows, around, estimate, beyond), PipelineState(
             rows.clocks[-1], streak, last, filler_state
         )
 
     def surroundings(
-        self, rows: Rows, causal: bool, earlier: Reading | None = None
+        self, rows: Rows, causal: bool, earlier: Reading | None = None, later: Reading | None = None
     ) -> tuple[Surroundings, Reading]:
         x = torch.from_numpy(rows.values).unsqueeze(-1)
         mask, record = ~x.isnan(), torch.from_numpy(rows.is_first.cumsum())
         x, time = x.nan_to_num(), torch.from_numpy(rows.clocks[:, 0] / self.timeline.step)
         before, last = last_reading(x, mask, time, record, earlier)
-        after = Reading.none(x) if causal else next_reading(x, mask, time, record)
+        after = Reading.none(x) if causal else next_reading(x, mask, time, record, later)
         baseline = before.value if causal else between(before, after, time)
         since, until = (reading.distance(time).numpy()[..., 0] for reading in (before, after))
         unread = np.isinf(since) & np.isinf(until)
@@ -154,11 +178,16 @@ class Pipeline:
     def values(self, fill: Fill) -> np.ndarray:
         """The value for each cell, were it missing. NaN where it must stay empty."""
         values = self.blend(fill)
+        values[:, self.covariates] = np.nan
         if self.max_gap is not None:
             too_long = self._gap_lengths(fill) > self.max_gap + _GAP_SLACK
             too_long[:, self.virtual.columns] = False
             values[too_long] = np.nan
         return values
+
+    def fills(self, fill: Fill) -> np.ndarray:
+        """As `values`, in the `given` columns."""
+        return self.angles.collapse(self.values(fill))
 
     def _gap_lengths(self, fill: Fill) -> np.ndarray:
         """In usual steps: to the next reading or the record's end, or so far if causal."""
@@ -168,8 +197,9 @@ class Pipeline:
         first, last = (
             b.numpy() for b in segment_bounds(torch.from_numpy(fill.rows.is_first.cumsum()))
         )
-        since = np.minimum(fill.around.since, time - time[first] + 1)
-        return since + np.minimum(fill.around.until, time[last] - time + 1) - 1
+        start, end = fill.beyond[2:] if fill.beyond else (time[first], time[last])
+        since = np.minimum(fill.around.since, time - start + 1)
+        return since + np.minimum(fill.around.until, end - time + 1) - 1
 
 
 def keep_readings(rows: Rows, fills: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pyg_imts.data.columns import select
 from pyg_imts.data.records import Rows
 
 _MIN_READINGS, _MIN_DISTINCT = 20, 10
@@ -106,12 +107,7 @@ def _resolve_bounds(bounds: Any, labels: list[Hashable]) -> tuple[np.ndarray, np
     low, high = np.full(len(labels), -np.inf), np.full(len(labels), np.inf)
     named = bounds if isinstance(bounds, Mapping) else {} if bounds is None else {None: bounds}
     for name, pair in named.items():
-        chosen = [
-            name is None or name == label or (isinstance(label, tuple) and name in label)
-            for label in labels
-        ]
-        if not any(chosen):
-            raise ValueError(f"'bounds' names {name!r}, which is no column, sensor or variable")
+        chosen = slice(None) if name is None else select(labels, [name], "bounds")
         if np.shape(pair) != (2,) or (None not in pair and pair[0] > pair[1]):
             raise ValueError(f"Expected 'bounds' as (low, high), got {pair!r}")
         low[chosen] = -np.inf if pair[0] is None else pair[0]

@@ -28,16 +28,16 @@ class Stream:
         if not isinstance(row, pd.Series):
             raise TypeError(f"Expected a pandas Series named by its time, got {type(row).__name__}")
         pipeline, state = self._pipeline, self._state
-        columns = pipeline.columns.locate(row.index)
+        columns = pipeline.given.locate(row.index)
         readings = row.to_numpy()
         if readings.dtype != np.float64 or np.isinf(readings).any() or row.index.has_duplicates:
             readings = numeric_values(row.to_frame().T)
-        values = np.full((1, len(pipeline.columns.labels)), np.nan)
+        values = np.full((1, len(pipeline.given.labels)), np.nan)
         values[:, columns] = readings
 
         rows = Rows(values, self._clocks(row.name), np.array([state is None]))
         fill, self._state = pipeline.run(rows, state)
-        filled = keep_readings(rows, pipeline.values(fill))
+        filled = keep_readings(rows, pipeline.fills(fill))
         return pd.Series(filled[0, columns], row.index, name=row.name)
 
     def _clocks(self, name: object) -> np.ndarray:

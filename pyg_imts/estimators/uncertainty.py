@@ -72,7 +72,8 @@ class Calibration:
         scale = self._scale(pipeline, fill)
         low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], _LEVELS, self.quantiles)
         ends = (values + scale * min(low, 0), values + scale * max(high, 0))
-        return [pipeline.limits.apply(end, fill.around.baseline) for end in ends]
+        lower, upper = (pipeline.limits.apply(end, fill.around.baseline) for end in ends)
+        return pipeline.angles.collapse_ends(values, lower, upper)
 
     def samples(
         self, pipeline: Pipeline, fill: Fill, count: int, rng: np.random.Generator
@@ -81,7 +82,7 @@ class Calibration:
         values, scale = pipeline.values(fill), np.nan_to_num(self._scale(pipeline, fill))
         for level in _correlated_levels(pipeline, fill, count, rng):
             draw = values + scale * np.interp(level, _LEVELS, self.quantiles)
-            yield pipeline.limits.apply(draw, fill.around.baseline)
+            yield pipeline.angles.collapse(pipeline.limits.apply(draw, fill.around.baseline))
 
     def _scale(self, pipeline: Pipeline, fill: Fill) -> np.ndarray:
         values = pipeline.blend(fill)

@@ -1,6 +1,7 @@
 """Hiding readings to validate on, and what is decided from them."""
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.stats import rankdata
 
@@ -10,9 +11,20 @@ from pyg_imts.transforms.lookalike import LookalikeGaps
 
 _SHARE = 0.1
 _MAX_CELLS = 100_000
+_SCORED_CELLS, _MIN_SCORED_ROWS, _STRETCHES = 1_000_000, 512, 8
 _MIN_A_COLUMN = 5
 _STANDARD_ERRORS = 2.0
+_LONGEST = 256
 _FALLBACKS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
+
+
+def validation_rows(num_rows: int, width: int) -> np.ndarray:
+    """All rows or, of a large table, evenly spread stretches, so that validation stays quick."""
+    length = max(_SCORED_CELLS // width, _MIN_SCORED_ROWS) // _STRETCHES
+    if num_rows <= _STRETCHES * length:
+        return np.arange(num_rows)
+    starts = np.linspace(0, num_rows - length, _STRETCHES, dtype=np.int64)
+    return (starts[:, None] + np.arange(length)).ravel()
 
 
 def hide_for_validation(gaps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -29,7 +41,7 @@ def hide_for_validation(gaps: np.ndarray, rng: np.random.Generator) -> np.ndarra
     return hidden
 
 
-def column_errors(values: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def column_errors(values: np.ndarray, truth: np.ndarray | float) -> np.ndarray:
     """Each column's mean absolute error where both exist, or NaN."""
     error = np.abs(values - truth)
     with np.errstate(invalid="ignore"):
@@ -57,13 +69,24 @@ def choose_fallback(pipeline: Pipeline, fill: Fill, truth: np.ndarray) -> np.nda
     return np.maximum(chosen, pipeline.fallback)
 
 
-def validation_table(pipeline: Pipeline, fill: Fill, truth: np.ndarray) -> dict[str, np.ndarray]:
-    table = {
-        "mae": column_errors(pipeline.blend(fill), truth),
-        "interpolation_mae": column_errors(
-            pipeline.surroundings(fill.rows, False)[0].baseline, truth
-        ),
-    }
-    if pipeline.causal:
-        table["last_value_mae"] = column_errors(fill.around.baseline, truth)
-    return table | {"hidden_readings": (~np.isnan(truth)).sum(0), "fallback": pipeline.fallback}
+def validation_tables(
+    pipeline: Pipeline, fill: Fill, truth: np.ndarray
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The errors by column, in its units, and by gap length, in standard deviations."""
+    around = pipeline.surroundings(fill.rows, False)[0]
+    fills = {"mae": pipeline.blend(fill), "interpolation_mae": around.baseline}
+    fills |= {"last_value_mae": fill.around.baseline} if pipeline.causal else {}
+    errors = {name: pipeline.angles.errors(values, truth) for name, values in fills.items()}
+    width = len(pipeline.given.labels)
+    hidden = ~np.isnan(truth[:, :width])
+    by_column = {name: column_errors(error, 0.0) for name, error in errors.items()}
+    by_column |= {"hidden_readings": hidden.sum(0), "fallback": pipeline.fallback[:width]}
+
+    unit = pipeline.scaler.scale.numpy()[:width].copy()
+    unit[pipeline.angles.columns] = np.degrees(1)
+    since, until = (distance[:, :width][hidden] for distance in around[1:])
+    length = np.where(np.isinf(since + until), np.minimum(since, until), since + until - 1)
+    cells = pd.DataFrame({name: (error / unit)[hidden] for name, error in errors.items()})
+    groups = cells.groupby(np.exp2(np.floor(np.log2(length.round().clip(1, _LONGEST)))))
+    by_gap = groups.mean().assign(hidden_readings=groups.size()).rename_axis("steps").reset_index()
+    return by_column, {name: column.to_numpy(copy=True) for name, column in by_gap.items()}

@@ -67,6 +67,14 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
+def merge_spellings(cells: pd.Series) -> pd.Series:
+    """Cells that differ only in letter case, all in their most common spelling."""
+    usual: dict[str, str] = {}
+    return cells.map(
+        {text: usual.setdefault(fold(text), text) for text in cells.value_counts().index}
+    )
+
+
 def _find_header(top: pd.DataFrame) -> int | None:
     """The first line above the data that names every column; pandas leaves the first unnamed."""
     rows = top.to_numpy().tolist()

@@ -2,17 +2,22 @@
 
 import csv
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pyg_imts.io.atomic import StrPath, atomic_write, check_writable
 from pyg_imts.io.grid import Dialect, Grid, reject_cells
+
+_Writer = Generator[None, "Sheet", None]
+_FORMULA = r"\s*([=@].|[-+].*[(!|])"
 
 
 @dataclass(frozen=True)
@@ -34,13 +39,52 @@ def check_output(path: StrPath, table: bool = True) -> None:
     check_writable(path)
 
 
+def check_outputs(
+    inputs: Iterable[Path | None], tables: Sequence[Path | None], others: Sequence[Path | None]
+) -> None:
+    """Raise before any work is done, and before one file replaces another that would be lost."""
+    taken = {path.resolve() for path in inputs if path is not None}
+    for path in filter(None, (*tables, *others)):
+        check_output(path, path in tables)
+        if path.resolve() in taken:
+            raise ValueError(f"{path} is named twice; each output needs a file of its own")
+        taken.add(path.resolve())
+
+
 def write_sheet(sheet: Sheet, path: StrPath) -> None:
+    with sheet_writer(path) as write:
+        write(sheet)
+
+
+@contextmanager
+def sheet_writer(path: StrPath) -> Iterator[Callable[[Sheet], None]]:
+    """Takes sheets with the same header, one below another. A workbook takes only one."""
     check_output(path)
     with atomic_write(path) as temporary:
-        _WRITERS[temporary.suffix.lower()](sheet, temporary)
+        writer = _WRITERS[temporary.suffix.lower()](temporary)
+        with closing(writer):
+            next(writer)
+            yield writer.send
+
+
+def write_frame(frame: pd.DataFrame, path: StrPath) -> None:
+    """Write a new table of text and numbers, without its index."""
+    names = list(map(str, frame.columns))
+    body = frame.set_axis(range(len(names)), axis=1).set_axis(range(1, len(frame) + 1))
+    cells = pd.concat([pd.DataFrame([names]), body.astype("str").fillna("")]).astype("str")
+    typed = {i: column for i, column in body.items() if column.dtype.kind in "fi"}
+    grid = Grid(cells, pd.Series(len(names), cells.index))
+    write_sheet(Sheet(grid, 0, names, body.index, typed, None), path)
 
 
 def _text_rows(grid: Grid) -> Iterator[list[str]]:
+    if grid.dialect is None:  # What was text for certain must not open as a formula.
+        cells = {
+            i: text.mask(text.str.match(_FORMULA), "'" + text)
+            for i, text in grid.cells.items()
+            if text.str.match(_FORMULA).any()
+        }
+        grid = replace(grid, cells=pd.DataFrame(dict(grid.cells.items()) | cells, copy=False))
     for start in range(0, len(grid.cells), 4000):
         batch = slice(start, start + 4000)
         rows = grid.cells.iloc[batch].to_numpy().tolist()
@@ -49,7 +93,25 @@ def _text_rows(grid: Grid) -> Iterator[list[str]]:
             yield row[: width or bool(row[0])]
 
 
-def _write_text(sheet: Sheet, path: Path) -> None:
+def _plain_lines(grid: Grid, separator: str, dialect: Dialect) -> str | None:
+    """All lines at once, if they are of one width and no cell needs quotes or escaping."""
+    width = grid.cells.shape[1]
+    if dialect.quote_all or width < 2 or (grid.widths != width).any():
+        return None
+    columns = [pa.array(text) for _, text in grid.cells.items()]
+    lines = pd.Series(
+        pc.binary_join_element_wise(*columns, pa.scalar(separator, pa.large_string())), dtype="str"
+    )
+    text = lines.str.cat(sep=dialect.newline) + dialect.newline
+    expected = {separator: (width - 1) * len(lines), '"': 0}
+    expected |= {mark: dialect.newline.count(mark) * len(lines) for mark in "\r\n"}
+    if grid.dialect is None and lines.str.contains(r"[=@(!|]").any():
+        return None
+    return text if all(text.count(mark) == count for mark, count in expected.items()) else None
+
+
+def _write_text(path: Path) -> _Writer:
+    sheet = yield
     dialect = sheet.grid.dialect or Dialect()
     separator, suffix = dialect.separator, path.suffix.lower()
     if suffix == ".tsv":
@@ -63,10 +125,21 @@ def _write_text(sheet: Sheet, path: Path) -> None:
             lineterminator=dialect.newline,
             quoting=csv.QUOTE_ALL if dialect.quote_all else csv.QUOTE_MINIMAL,
         )
-        writer.writerows(_text_rows(sheet.grid))
+        grid = sheet.grid
+        while True:
+            if lines := _plain_lines(grid, separator, dialect):
+                file.write(lines)
+            else:
+                writer.writerows(_text_rows(grid))
+            sheet = yield
+            body = slice(None if sheet.header is None else sheet.header + 1, None)
+            grid = replace(
+                sheet.grid, cells=sheet.grid.cells.loc[body], widths=sheet.grid.widths.loc[body]
+            )
 
 
-def _write_workbook(sheet: Sheet, path: Path) -> None:
+def _write_workbook(path: Path) -> _Writer:
+    sheet = yield
     # Imported here because it takes longer to load than most tables take to read.
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
@@ -98,9 +171,19 @@ def _write_workbook(sheet: Sheet, path: Path) -> None:
     for row in zip(*columns, strict=True):
         worksheet.append([as_cell(value) for value in row])
     book.save(path)
+    yield
+    raise ValueError("the table is too large for .xlsx; write .csv or .parquet")
 
 
-def _write_parquet(sheet: Sheet, path: Path) -> None:
+def _write_parquet(path: Path) -> _Writer:
+    table = _as_arrow((yield))
+    with pq.ParquetWriter(path, table.schema) as writer:
+        while True:
+            writer.write_table(table)
+            table = _as_arrow((yield)).cast(table.schema)
+
+
+def _as_arrow(sheet: Sheet) -> pa.Table:
     grid, arrays = sheet.grid, {}
     for i, name in enumerate(sheet.names):
         text = grid.cells.loc[sheet.lines, i]
@@ -117,7 +200,7 @@ def _write_parquet(sheet: Sheet, path: Path) -> None:
         kept = {grid.schema.names[i] for i in grid.typed}
         layout["columns"] = [entry for entry in layout["columns"] if entry["field_name"] in kept]
         table = table.replace_schema_metadata({"pandas": json.dumps(layout)})
-    pq.write_table(table, path)
+    return table
 
 
 _WRITERS = {

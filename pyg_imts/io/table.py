@@ -32,6 +32,9 @@ class Table:
 
     def write(self, values: pd.DataFrame, path: StrPath) -> None:
         """Write the input with its gaps taken from `values`, which is shaped like `frame`."""
+        write_sheet(self.filled(values), path)
+
+    def filled(self, values: pd.DataFrame) -> Sheet:
         sheet = self._sheet
         cells, typed = dict(sheet.grid.cells.items()), dict(sheet.typed)
         stored = dict(sheet.grid.typed)
@@ -41,23 +44,41 @@ class Table:
                 cells[column], typed[column] = self._put(column, new, gaps)
                 stored.pop(column, None)
         grid = replace(sheet.grid, cells=pd.DataFrame(cells, copy=False), typed=stored)
-        write_sheet(replace(sheet, grid=grid, typed=typed), path)
+        return replace(sheet, grid=grid, typed=typed)
 
     def write_intervals(self, lower: pd.DataFrame, upper: pd.DataFrame, path: StrPath) -> None:
         """Write the input's rows with `<name>_lower` and `<name>_upper` for each reading column."""
+        write_sheet(self.intervals(lower, upper), path)
+
+    def write_mask(self, values: pd.DataFrame, path: StrPath) -> None:
+        """Write the input's rows with 1 in each cell that `values` fills, and 0 in the others."""
+        write_sheet(self.mask(values), path)
+
+    def intervals(self, lower: pd.DataFrame, upper: pd.DataFrame) -> Sheet:
+        return self._beside({"_lower": lower, "_upper": upper})
+
+    def mask(self, values: pd.DataFrame) -> Sheet:
+        return self._beside({"": self.frame.isna() & values.notna()})
+
+    def as_chunk(self, times: pd.Index) -> "Table":
+        """At `times`, and written as floats even without a gap, since other chunks may have one."""
+        grid = self._sheet.grid
+        stored = {i: column for i, column in grid.typed.items() if i not in self._readings}
+        sheet = replace(self._sheet, grid=replace(grid, typed=stored))
+        return replace(self, frame=self.frame.set_axis(times), _sheet=sheet)
+
+    def _beside(self, frames: dict[str, pd.DataFrame]) -> Sheet:
+        """The input's rows with each reading column replaced by those of `frames`, by suffix."""
         sheet = self._sheet
-        bounds = {
-            "lower": dict(self._in_file_order(lower)),
-            "upper": dict(self._in_file_order(upper)),
-        }
+        new = {suffix: dict(self._in_file_order(frame)) for suffix, frame in frames.items()}
         labels: list[str] = []
         cells, typed = {}, {}
         for column, name in enumerate(sheet.names):
             if column in self._readings:
-                for side, bound in bounds.items():
-                    i, changed = len(labels), sheet.typed[column] != bound[column]
-                    cells[i], typed[i] = self._put(column, bound[column], changed)
-                    labels.append(f"{name}_{side}")
+                for suffix, values in new.items():
+                    i, changed = len(labels), sheet.typed[column] != values[column]
+                    cells[i], typed[i] = self._put(column, values[column], changed | (not suffix))
+                    labels.append(name + suffix)
             else:
                 cells[len(labels)] = sheet.grid.cells[column]
                 if column in sheet.typed:
@@ -66,7 +87,7 @@ class Table:
         body = pd.DataFrame(cells, copy=False).loc[sheet.lines]
         table = pd.concat([pd.DataFrame([labels], index=[-1], dtype="str"), body])
         grid = Grid(table, pd.Series(len(labels), table.index), sheet.grid.dialect)
-        write_sheet(Sheet(grid, -1, name_columns(labels), sheet.lines, typed, sheet.decimal), path)
+        return Sheet(grid, -1, name_columns(labels), sheet.lines, typed, sheet.decimal)
 
     def _in_file_order(self, values: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
         if not (

@@ -1,10 +1,20 @@
 """Where and for how long a fit may run."""
 
+import contextlib
 import math
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any, Self
 
+import numpy as np
 import torch
+
+from pyg_imts.training import distributed
+from pyg_imts.training.checkpoint import Checkpoint
+from pyg_imts.training.devices import generator, resolve_device, seeded
+
+_FREE_TO_CHANGE = ("checkpoint", "device", "verbose", "max_time")
 
 
 @dataclass
@@ -12,11 +22,35 @@ class Budget:
     device: torch.device
     seconds: float = math.inf
     verbose: bool | None = None
+    checkpoint: Checkpoint | None = None
 
     def __post_init__(self) -> None:
         if not self.seconds > 0:
             raise ValueError(f"Expected 'max_time' above zero seconds, got {self.seconds}")
         self._started = time.monotonic()
 
+    @classmethod
+    def of(cls, params: dict[str, Any]) -> Self:
+        """From an estimator's parameters. The clock starts now."""
+        seconds = math.inf if params["max_time"] is None else params["max_time"]
+        verbose = distributed.rank() == 0 and params["verbose"]
+        return cls(resolve_device(params["device"]), seconds, verbose)
+
     def deadline(self, share: float) -> float:
         return self._started + share * self.seconds
+
+    @contextlib.contextmanager
+    def fitting(
+        self, params: dict[str, Any], arrays: Iterable[np.ndarray]
+    ) -> Iterator[np.random.Generator]:
+        """Seeds a fit to `arrays`, and keeps its checkpoint until it ends well."""
+        if params["checkpoint"] is not None:
+            if not isinstance(params["random_state"], int | np.integer):
+                raise ValueError("A 'checkpoint' needs a number as 'random_state'")
+            settings = {name: params[name] for name in params if name not in _FREE_TO_CHANGE}
+            self.checkpoint = Checkpoint(params["checkpoint"], settings, arrays)
+        rng = distributed.from_first(generator(params["random_state"]))
+        with seeded(int(rng.integers(2**32)), self.device), torch.enable_grad():
+            yield rng
+        if self.checkpoint is not None:
+            self.checkpoint.discard()

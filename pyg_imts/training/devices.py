@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from sklearn.utils import check_random_state
 
+from pyg_imts.training import distributed
+
 
 def resolve_device(name: str | torch.device) -> torch.device:
     available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    name = "cuda:0" if str(name) == "cuda" else str(name)
+    name = f"cuda:{distributed.local_rank()}" if str(name) == "cuda" else str(name)
     if name not in available:
         raise ValueError(f"Device {name!r} is not available; there is {', '.join(available)}")
     return torch.device(name)

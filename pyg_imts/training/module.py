@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule
@@ -10,6 +11,8 @@ from torch import nn
 
 from pyg_imts.data import SensorData
 from pyg_imts.models import Network
+from pyg_imts.training import distributed
+from pyg_imts.training.checkpoint import Checkpoint
 from pyg_imts.training.schedule import Schedule
 
 VALIDATION_ERROR = "validation_error"
@@ -22,13 +25,29 @@ class NetworkModule(LightningModule):
     The learning rate follows whichever runs out first, the steps or the `seconds`.
     """
 
-    def __init__(self, network: Network, schedule: Schedule, seconds: float) -> None:
+    def __init__(
+        self,
+        network: Network,
+        schedule: Schedule,
+        seconds: float,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.network, self.schedule, self.seconds = network, schedule, seconds
         self.steps_done = 0
         self.errors: list[float] = []
         self.best_weights = copy.deepcopy(network.state_dict())
+        self.checkpoint = checkpoint
+        self.resumed = checkpoint.next_network() if checkpoint else None
+        if self.resumed is not None:
+            try:
+                network.load_state_dict(self.resumed["weights"])
+            except RuntimeError:
+                raise ValueError(
+                    "The checkpoint is of a network of another size; delete it"
+                ) from None
+            self.steps_done, self.errors, self.best_weights = self.resumed["progress"]
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         self.objectives = [
@@ -37,7 +56,11 @@ class NetworkModule(LightningModule):
         self.own_optimizers = [
             self._optimizers_for(parameters) for _, parameters in self.objectives
         ]
-        return [optimizer for group in self.own_optimizers for optimizer in group]
+        optimizers = [optimizer for group in self.own_optimizers for optimizer in group]
+        if self.resumed is not None:
+            for optimizer, state in zip(optimizers, self.resumed["optimizers"], strict=True):
+                optimizer.load_state_dict(state)
+        return optimizers
 
     def _optimizers_for(self, parameters: list[nn.Parameter]) -> list[torch.optim.Optimizer]:
         """Muon for the matrices, where it needs fewer steps than Adam, and Adam for the rest."""
@@ -56,9 +79,14 @@ class NetworkModule(LightningModule):
 
     def on_train_start(self) -> None:
         self.started = time.monotonic()
+        if distributed.world_size() > 1 or self.resumed:  # Or the same draws would come again.
+            torch.manual_seed(
+                int(torch.randint(2**31, ())) + distributed.rank() + 1000 * self.steps_done
+            )
 
     def training_step(self, batch: SensorData) -> None:
         elapsed = (time.monotonic() - self.started) / self.seconds
+        elapsed = distributed.from_first(elapsed) if math.isfinite(self.seconds) else 0
         progress = min(max((self.steps_done + 0.5) / self.schedule.steps, elapsed), 1)
         lr = self.schedule.lr * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
         for (loss, parameters), optimizers in zip(
@@ -72,9 +100,26 @@ class NetworkModule(LightningModule):
                     group["lr"] = lr
                 optimizer.step()
         self.steps_done += 1
+        if self.checkpoint and self.checkpoint.is_due:
+            self.checkpoint.write(self._state(min(self.steps_done, self.schedule.steps - 1)))
+
+    def on_train_end(self) -> None:
+        if self.checkpoint:
+            self.checkpoint.write(self._state(self.schedule.steps))
+
+    def _state(self, steps_done: int) -> dict[str, Any]:
+        return {
+            "weights": self.network.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self.trainer.optimizers],
+            "progress": (steps_done, self.errors, self.best_weights),
+        }
 
     def on_validation_epoch_start(self) -> None:
         self.totals = torch.zeros(2, device=self.device)
+        # Each process pooled the graph over its own batches.
+        for buffer in self.network.buffers() if distributed.world_size() > 1 else ():
+            if buffer.is_floating_point():
+                self.trainer.strategy.reduce(buffer, reduce_op="mean")
 
     def validation_step(self, batch: SensorData) -> None:
         count = (
@@ -83,7 +128,8 @@ class NetworkModule(LightningModule):
         self.totals += torch.stack([self.network.error(batch) * count, count])
 
     def on_validation_epoch_end(self) -> None:
-        error = float(self.totals[0] / self.totals[1])
+        total, count = self.trainer.strategy.reduce(self.totals, reduce_op="sum")
+        error = float(total / count)
         if not math.isfinite(error):
             raise FloatingPointError(
                 f"The loss diverged by step {self.steps_done}; lower 'lr' from {self.schedule.lr}"

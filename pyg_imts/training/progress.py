@@ -12,9 +12,10 @@ from pyg_imts.training.module import VALIDATION_ERROR
 class Progress(Callback):
     """Shown on standard error if `verbose`, or if that is `None` and a terminal is watching."""
 
-    def __init__(self, steps: int, verbose: bool | None) -> None:
+    def __init__(self, steps: int, done: int, verbose: bool | None) -> None:
         self.bar = tqdm(
             total=steps,
+            initial=done,
             desc="Training",
             unit="step",
             disable=None if verbose is None else not verbose,

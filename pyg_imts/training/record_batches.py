@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pyg_imts.data import LengthSampler, SensorRecord
+from pyg_imts.training import distributed
 from pyg_imts.training.schedule import Schedule
 
 _MAX_IMBALANCE = 5
@@ -28,7 +29,7 @@ def training_batches(
     """Endless padded batches of the records at `index`, thinned afresh in each pass."""
     while True:
         chosen = index[thinned(inputs.y[index])]
-        size = min(schedule.batch_size, len(chosen))
+        size = min(distributed.share_of(schedule.batch_size), len(chosen))
         chosen = chosen[: len(chosen) // size * size]
         for part in LengthSampler(inputs.length[chosen], size):
             batch = inputs.take(chosen[part]).padded()

@@ -57,7 +57,16 @@ class Networks:
             ]
             batches = training_batches(inputs, training, schedule)
             seconds = (deadline - time.monotonic()) / (len(folds.splits) - done)
-            train(network, batches, validation, schedule, budget.device, seconds, budget.verbose)
+            train(
+                network,
+                batches,
+                validation,
+                schedule,
+                budget.device,
+                seconds,
+                budget.verbose,
+                budget.checkpoint,
+            )
             scores[held] = _judge(network, inputs.take(held))[0]
             fitted.members.append(network)
         return fitted, scores

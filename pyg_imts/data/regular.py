@@ -1,0 +1,97 @@
+"""Tables at evenly spaced times."""
+
+from collections.abc import Collection, Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyg_imts.data.angles import find_angles
+from pyg_imts.data.columns import numeric_values
+from pyg_imts.data.timeline import Timeline
+from pyg_imts.data.times import as_time_index, to_seconds
+from pyg_imts.limits import check_size
+
+_MAX_GROWTH, _ALWAYS_ALLOWED = 20, 100_000
+_MONTH = 2_629_746  # Seconds, on average.
+
+
+def insert_absent_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` in order of time, with an empty row at each usual step that it skips."""
+    frame = frame.set_axis(as_time_index(frame.index)).sort_index(kind="stable")
+    empty = frame.iloc[:0].reindex(absent_times(frame.index, frame.shape[1]))
+    return pd.concat([frame, empty]).sort_index(kind="stable")
+
+
+def absent_times(times: pd.Index, width: int) -> pd.Index:
+    """The times that a sorted index skips, for a table of `width` columns."""
+    step = Timeline.fit([times]).step
+    counts = (np.rint(np.diff(to_seconds(times)) / step) - 1).clip(min=0)
+    _check_growth(times, len(times) + int(counts.sum()), width)
+    before = np.arange(len(counts)).repeat(counts.astype(np.int64))
+    number = np.arange(len(before)) - before.searchsorted(before) + 1
+    if times.dtype.kind not in "mM":
+        return pd.Index(
+            (times[before] + number * step).to_numpy().round(9).astype(times.dtype), name=times.name
+        )
+    months = round(step / _MONTH)
+    if (
+        times.dtype.kind == "M"
+        and months
+        and (times.is_month_end.all() or times.day.nunique() == 1)
+    ):
+        offset = (
+            pd.offsets.MonthEnd if times.is_month_end.all() else lambda n: pd.DateOffset(months=n)
+        )
+        dates = [
+            time + offset(int(n) * months) for time, n in zip(times[before], number, strict=True)
+        ]
+        return pd.Index(dates, dtype=times.dtype, name=times.name)
+    return (times[before] + number * pd.Timedelta(round(step * 1e6), "us")).rename(times.name)
+
+
+def resample(
+    frame: pd.DataFrame, step: Any, angles: Collection[Hashable] | str = "auto"
+) -> pd.DataFrame:
+    """The mean of the readings in each `step`, such as `"1h"`, under the time at which it starts.
+
+    For an index of numbers, `step` is a number. `angles` are averaged as directions.
+    """
+    times, values = as_time_index(frame.index), numeric_values(frame)
+    starts, grid = bin_starts(times, step, frame.shape[1])
+    circular = find_angles(values[times.argsort()], frame.columns.tolist(), angles)
+    means = pd.DataFrame(circular.expand(values)).groupby(starts).mean().reindex(grid)
+    return pd.DataFrame(circular.collapse(means.to_numpy()), grid, frame.columns)
+
+
+def bin_starts(times: pd.Index, step: Any, width: int) -> tuple[pd.Index, pd.Index]:
+    """The start of each time's bin, and those of all bins from the first to the last."""
+    is_number = times.dtype.kind not in "mM"
+    try:
+        if not is_number and not isinstance(step, str | np.timedelta64) and np.isscalar(step):
+            raise ValueError
+        step = float(step) if is_number else pd.Timedelta(step)
+        if not step > 0 * step or (isinstance(step, pd.Timedelta) and step < pd.Timedelta("1us")):
+            raise ValueError
+    except (ValueError, TypeError):
+        expected = "a number, like the times" if is_number else "a duration such as '15min' or '1h'"
+        raise ValueError(f"Expected the step to be {expected}, got {step!r}") from None
+    origin = times.min().normalize() if times.dtype.kind == "M" else 0 * step
+    number = np.floor(np.asarray((times - origin) / step) + 1e-9).astype(np.int64)
+    _check_growth(times.sort_values(), int(np.ptp(number)) + 1, width)
+    grid = pd.Index(
+        origin + pd.Index(np.arange(number.min(), number.max() + 1)) * step, name=times.name
+    )
+    grid = pd.Index(grid.to_numpy().round(9), name=times.name) if is_number else grid
+    return grid[number - number.min()], grid
+
+
+def _check_growth(times: pd.Index, rows: int, width: int) -> None:
+    if rows > max(_MAX_GROWTH * len(times), _ALWAYS_ALLOWED):
+        jump = np.diff(to_seconds(times)).argmax()
+        raise ValueError(
+            f"An even grid would have {rows:,} rows, from {len(times):,}. The times jump from "
+            f"{times[jump]} to {times[jump + 1]}: correct that if it is a typing error, or choose "
+            "a longer step"
+        )
+    check_size(rows, width, "The even grid")

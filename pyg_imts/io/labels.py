@@ -1,0 +1,68 @@
+"""Read the labels of records."""
+
+import re
+
+import pandas as pd
+
+from pyg_imts.io.atomic import StrPath
+from pyg_imts.io.grid import read_grid
+from pyg_imts.io.header import find_column, fold, merge_spellings, split_header
+
+_LABEL = re.compile(r"(?i)label|class|target|outcome|y")
+_NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "?")
+
+
+def read_labels(
+    path: StrPath, ids: pd.Index, label: str | None = None, group: str | None = None
+) -> tuple[pd.Series, pd.Series | None]:
+    """The labels of the records `ids` as text, and their groups if `group` names a column.
+
+    The column of ids is the one that holds most of them. Other records are passed over.
+    """
+    try:
+        grid = read_grid(path)
+        header, names, body = split_header(grid)
+        keys = _key(ids.to_series()) if _key(ids.to_series()).is_unique else None
+        lookup = pd.Series(ids, ids if keys is None else keys.to_numpy())
+        found = {n: (body[n] if keys is None else _key(body[n])).map(lookup) for n in body}
+        id_column = max(
+            found,
+            key=lambda n: (found[n].nunique(), fold(n) == fold(str(ids.name)), n != "column_1"),
+        )
+        records = found[id_column]
+        if records.isna().all():
+            raise ValueError(f"no column holds the records' ids, such as {ids[0]!r}")
+        first = pd.Series([id_column])
+        lost = (first if keys is None else _key(first)).map(lookup).dropna()
+        if header is not None and len(lost):  # What passed for the header is a record.
+            body = pd.concat([pd.DataFrame([names], [header], names)[list(body)], body])
+            records, header = pd.concat([lost.set_axis([header]), records]), None
+        group = group and find_column(group, list(body), "--group")
+        others = [name for name in body if name not in (id_column, group)]
+        label = _find_label(label, others)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+    def by_record(name: str) -> pd.Series:
+        values = body[name][records.notna() & ~body[name].str.lower().isin(_NO_LABEL)]
+        values = merge_spellings(values.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True))
+        return pd.Series(
+            values.to_numpy(), records[values.index], name=None if header is None else name
+        )
+
+    return by_record(label), by_record(group) if group else None
+
+
+def _key(ids: pd.Series) -> pd.Series:
+    """Ids without what a spreadsheet may change: case, leading zeros and a trailing `.0`."""
+    return ids.str.casefold().str.replace(r"^0+(?=\d)|[.,]0$|\.[ctp]sv$|\.txt$", "", regex=True)
+
+
+def _find_label(label: str | None, names: list[str]) -> str:
+    if label is not None:
+        return find_column(label, names, "--label")
+    named = [name for name in names if not name.startswith("column_")] or names
+    likely = named if len(named) == 1 else [name for name in named if _LABEL.fullmatch(name)]
+    if len(likely) != 1:
+        raise ValueError(f"name the column of labels with --label; the columns are {names[:20]}")
+    return likely[0]

@@ -1,0 +1,11 @@
+"""The largest tables that are taken. The check comes before the memory is asked for."""
+
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 20_000_000, 50_000, 200_000_000
+MAX_BYTES = 2**31
+
+
+def check_size(rows: int, columns: int, what: str = "the table", advice: str = "") -> None:
+    sizes = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS)}
+    for unit, (size, limit) in (sizes | {"cells": (int(rows) * int(columns), MAX_CELLS)}).items():
+        if size > limit:
+            raise ValueError(f"{what} has {size:,} {unit}, and the limit is {limit:,}{advice}")
