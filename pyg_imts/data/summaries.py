@@ -9,9 +9,10 @@ from pyg_imts.data.sensor_record import SensorRecord
 STATISTICS = (
     *("count", "rate", "first", "last", "min", "max", "mean", "spread", "median", "slope"),
     *("last_from_mean", "last_change", "mean_change", "first_time", "age", "last_wait"),
-    *("latest_mean", "latest_count", "late_mean", "late_count"),
+    *("latest_mean", "latest_count", "late_mean", "late_count", "late_max", "late_min"),
 )
 _MEMORIES = {"latest": 1 / 16, "late": 1 / 4}  # As shares of the usual duration.
+_FADING = 1 / 6  # Over this share of it, an extreme loses one unit.
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -68,6 +69,9 @@ def _summarize(records: SensorRecord, duration: float) -> Tensor:
         "age": age[last],
         "last_wait": age[previous] - age[last],
     }
+    fading = age / (_FADING * duration)
+    found["late_max"] = np.maximum.reduceat(value - fading, first)
+    found["late_min"] = np.minimum.reduceat(value + fading, first)
     for name, share in _MEMORIES.items():
         weight = np.exp((age[last][run] - age) / (share * duration))
         weights = total(weight)

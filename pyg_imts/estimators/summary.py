@@ -47,9 +47,9 @@ def of_validation(imputer: Imputer) -> list[str]:
     lines = [f"Mean absolute error on {errors['hidden_readings'].sum():,} hidden readings:"]
     examples = {order[0]: "best", order[-1]: "worst", order[len(order) // 2]: "median"}
     for position in sorted(examples, key=lambda position: ratio.iloc[position]):
-        row = errors.iloc[position]
+        row, column = errors.iloc[position], listed(errors.index[[position]])
         lines.append(
-            f"  {examples[position]} column, {listed([errors.index.tolist()[position]])}: {row['mae']:.3g} "
+            f"  {examples[position]} column, {column}: {row['mae']:.3g} "
             f"against {row[baseline]:.3g} for {name} ({ratio.iloc[position]:.0%})"
         )
     return lines

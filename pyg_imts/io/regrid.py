@@ -1,6 +1,5 @@
 """A file's cells with rows at even times, spelled as the file spells its own."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -84,10 +83,8 @@ def _spell_times(rows: Rows, times: pd.Index, numbers: NumberFormat) -> dict[str
     if rows.clock.is_number:
         return {names[0]: np.array(numbers.format(new.to_numpy(dtype=float)).to_pylist())[codes]}
     if rows.clock.is_clock:
-        spell: Callable[[float], str] = lambda t: (
-            f"{t // 3600:02.0f}:{t // 60 % 60:02.0f}:{t % 60:02g}"
-        )
-        return {names[0]: new.map(spell).to_numpy()[codes]}
+        clocks = [f"{t // 3600:02.0f}:{t // 60 % 60:02.0f}:{t % 60:02g}" for t in new]
+        return {names[0]: np.array(clocks)[codes]}
     columns = [*names, *(name for name in rows.numbers if name.lower() in CALENDAR)]
     spelled = {name: spell_like(rows.body[name], rows.times, new) for name in columns}
     if not _reads_back(rows, [spelled[name] for name in names], new):

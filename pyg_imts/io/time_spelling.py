@@ -12,7 +12,7 @@ _EXAMPLES = 200
 
 
 def spell_like(cells: pd.Series, times: pd.DatetimeIndex, new: pd.DatetimeIndex) -> pd.Index | None:
-    """The `new` times in the pattern of `cells`, which spell `times`, if there is such a pattern."""
+    """The `new` times in the pattern of `cells`, which spell `times`, if there is one."""
     chosen = np.random.default_rng(0).permutation(len(cells))[:_EXAMPLES]
     tokens = [_TOKEN.findall(cell) for cell in cells.iloc[chosen]]
     if len(set(map(len, tokens))) != 1:

@@ -12,9 +12,10 @@ from pyg_imts.data.summaries import STATISTICS, summarize
 from pyg_imts.estimators.ensemble.kernels import Kernels
 from pyg_imts.estimators.ensemble.networks import Networks
 from pyg_imts.estimators.ensemble.ridge import Ridge
-from pyg_imts.estimators.ensemble.trees import Trees
+from pyg_imts.estimators.ensemble.trees import Trees, to_levels
 
 _COUNTS = [n for n, name in enumerate(STATISTICS) if name.endswith(("count", "rate"))]
+_LEVELS = [STATISTICS.index(n) for n in ("last", "mean", "spread", "mean_change", "latest_mean")]
 _RECORDS_AT_ONCE = 4096
 
 
@@ -47,7 +48,8 @@ class Ensemble:
         )
 
     def _judge(self, records: SensorRecord) -> tuple[dict[str, Tensor], Tensor]:
-        records, table = self.prepare(records, describe(records, self.duration))
+        raw = describe(records, self.duration)
+        records, table = self.prepare(records, raw)
         scores, embedding = {}, table
         if self.kernels is not None:
             kernels, ridge = self.kernels
@@ -56,7 +58,7 @@ class Ensemble:
         if self.linear is not None:
             scores["linear"] = self.linear.scores(table)
         if self.trees is not None:
-            scores["trees"] = self.trees.scores(table)
+            scores["trees"] = self.trees.scores(to_levels(table, raw.isnan()))
         if self.network is not None:
             scores["network"], embedding = self.network.judge(records)
         return scores, embedding
@@ -68,5 +70,15 @@ def describe(records: SensorRecord, duration: float | None) -> Tensor:
         return records.static
     summary = summarize(records, duration)
     totals = summary[..., _COUNTS].double().sum(1).float()
-    sizes = [records.time[records.last_row], records.length, (summary[..., 0] > 0).sum(1)]
-    return torch.cat([summary.flatten(1), totals, torch.stack(sizes, 1).float(), records.static], 1)
+    # How unusual the sensors are as a whole, which no single split could see.
+    unusual = summary[..., _LEVELS].abs().clamp(max=3).double().nanmean(1).float()
+    has_reading = records.mask.flatten(1).any(1)
+    sizes = [
+        records.time[records.last_row],
+        records.length,
+        records.owner[~has_reading].bincount(minlength=len(summary)),
+        (summary[..., 0] > 0).sum(1),
+        records.mask[records.last_row].flatten(1).sum(1),
+    ]
+    whole = [totals, unusual, torch.stack(sizes, 1).float(), records.static]
+    return torch.cat([summary.flatten(1), *whole], dim=1)

@@ -18,7 +18,7 @@ from pyg_imts.estimators.ensemble.kernels import Kernels
 from pyg_imts.estimators.ensemble.networks import Networks
 from pyg_imts.estimators.ensemble.recipe import PARTS, Recipe
 from pyg_imts.estimators.ensemble.ridge import Ridge
-from pyg_imts.estimators.ensemble.trees import Trees
+from pyg_imts.estimators.ensemble.trees import Trees, to_levels
 from pyg_imts.metrics import class_scores
 from pyg_imts.training.budget import Budget
 from pyg_imts.training.record_batches import thinned
@@ -53,6 +53,7 @@ def fit_ensemble(
     ensemble = Ensemble(duration if is_auto else None, NormalScores.fit(table))
     parts = recipe.parts or (_suitable_parts(records, table) if is_auto else ["network"])
     may_stop = recipe.parts is None and not records.static.numel()
+    is_missing = table.isnan()
     records, table = ensemble.prepare(records, table)
 
     scores: dict[str, Tensor] = {}
@@ -66,11 +67,13 @@ def fit_ensemble(
     if "linear" in parts:
         ensemble.linear, scores["linear"] = Ridge.fit(table, folds)
     if "trees" in parts:
-        rounds = recipe.rounds or min(max(len(y) // 10, 60), 1200)
+        rounds = recipe.rounds or min(max(len(y) // 15, 50), 800)
         deadline = budget.deadline(_TREES_SHARE if "network" in parts else _LEARNING_SHARE)
         chances = torch.full((table.size(1),), _WHOLE_RECORD_CHANCE)
         chances[: records.summary[0].numel()] = 1
-        ensemble.trees, scores["trees"] = _fit_trees(table, chances, folds, rounds, deadline)
+        ensemble.trees, scores["trees"] = _fit_trees(
+            to_levels(table, is_missing), chances, folds, rounds, deadline
+        )
     if "network" in parts:
         used = folds if is_auto else replace(folds, splits=folds.splits[:1])
         ensemble.network, scores["network"] = _fit_networks(records, duration, used, recipe, budget)
@@ -105,18 +108,22 @@ def _is_solved(scores: Tensor, y: Tensor) -> bool:
 
 
 def _fit_trees(
-    table: Tensor, chances: Tensor, folds: Folds, rounds: int, deadline: float
+    levels: Tensor, chances: Tensor, folds: Folds, rounds: int, deadline: float
 ) -> tuple[Trees, Tensor]:
-    forests, scores = [], torch.full((len(table), folds.num_classes), torch.nan)
-    for done, (training, held) in enumerate(folds.splits):
-        now = time.monotonic()
-        until = now + (deadline - now) / (len(folds.splits) - done)
-        forest = Trees.fit(
-            table[training], chances, folds.y[training], folds.num_classes, rounds, until
+    """A forest for each fold, joined with one that saw all records and has twice the rounds."""
+    depth, count = Trees.depth_for(len(levels), folds.num_classes), len(folds.splits)
+
+    def grow(rows: Tensor | slice, rounds: int, share_of_time: float) -> Trees:
+        until = time.monotonic() + (deadline - time.monotonic()) * share_of_time
+        return Trees.fit(
+            levels[rows], chances, folds.y[rows], folds.num_classes, depth, rounds, until
         )
-        scores[held] = forest.scores(table[held])
-        forests.append(forest)
-    return Trees.mean_of(forests), scores
+
+    forests, scores = [], torch.full((len(levels), folds.num_classes), torch.nan)
+    for done, (training, held) in enumerate(folds.splits):
+        forests.append(grow(training, rounds, 1 / (count + 2 - done)))
+        scores[held] = forests[-1].scores(levels[held])
+    return Trees.mean_of([Trees.mean_of(forests), grow(slice(None), 2 * rounds, 1)]), scores
 
 
 def _fit_networks(

@@ -3,6 +3,7 @@
 A tree draws its candidate splits at random, so all their gains are one matrix product.
 """
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Self
@@ -11,9 +12,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_DEPTH, _CANDIDATES = 5, 300
-_RIDGE = 3.0
-_TOTAL_RATE = 13.0  # The learning rate times the rounds.
+_CANDIDATES = 300
+_DEPTHS, _RECORDS_A_LEAF = (4, 7), 150
+_RIDGE = 6.0
+_FAVOUR, _TOP_NODES = 0.03, 15  # A feature that wins a top split is drawn more often.
+_TOTAL_RATE = 15.0  # The learning rate times the rounds.
 _SEARCH_ROWS, _ROUNDS_A_SAMPLE = 3000, 6
 _CELLS_AT_ONCE = 500_000
 
@@ -34,13 +37,19 @@ class Trees:
 
     @classmethod
     def fit(
-        cls, x: Tensor, chances: Tensor, y: Tensor, num_classes: int, rounds: int, deadline: float
+        cls,
+        levels: Tensor,
+        chances: Tensor,
+        y: Tensor,
+        num_classes: int,
+        depth: int,
+        rounds: int,
+        deadline: float,
     ) -> Self:
-        """From `x` `[records, features]`, whose features are drawn by their `chances`.
+        """From `levels` `[records, features]`, whose features are drawn by their `chances`.
 
         The scores leave out the classes' prior log odds.
         """
-        levels = _to_levels(x)
         columns = levels.T.contiguous()
         low, high = columns.amin(1).float(), columns.amax(1).float()
         chances = torch.where(high > low, chances, 1e-9)
@@ -60,15 +69,16 @@ class Trees:
                 rows, weight = _informative_rows(moments)
                 searched = levels.index_select(0, rows).T.contiguous()
             above = searched.index_select(0, drawn).gt_(cuts[:, None]).float()
-            best = _grow(above, moments.index_select(0, rows) * weight)
+            best = _grow(above, moments.index_select(0, rows) * weight, depth)
 
             feature, threshold = drawn[best], cuts[best]
+            chances = chances.index_add(0, feature[:_TOP_NODES], torch.full((_TOP_NODES,), _FAVOUR))
             goes_right = columns.index_select(0, feature).gt_(threshold[:, None]).flatten()
             node = torch.zeros_like(everyone)
-            for _ in range(_DEPTH):
+            for _ in range(depth):
                 node = 2 * node + 1 + goes_right.take(node * len(y) + everyone)
             node -= len(best)
-            sums = moments.new_zeros(2**_DEPTH, outputs + 1).scatter_add_(
+            sums = moments.new_zeros(2**depth, outputs + 1).scatter_add_(
                 0, node[:, None].expand_as(moments), moments
             )
             leaf = rate * sums[:, :-1] / (sums[:, -1:] + _RIDGE)
@@ -78,6 +88,11 @@ class Trees:
                 break
         return cls(*map(torch.stack, zip(*grown, strict=True)))
 
+    @staticmethod
+    def depth_for(num_records: int, num_classes: int) -> int:
+        leaves = num_records / _RECORDS_A_LEAF / math.sqrt(num_classes - 1)
+        return min(max(round(math.log2(leaves)), _DEPTHS[0]), _DEPTHS[1])
+
     @classmethod
     def mean_of(cls, forests: list[Self]) -> Self:
         return cls(
@@ -86,12 +101,12 @@ class Trees:
             torch.cat([forest.leaf for forest in forests]) / len(forests),
         )
 
-    def scores(self, x: Tensor) -> Tensor:
+    def scores(self, levels: Tensor) -> Tensor:
         count, inner = self.feature.shape
         trees, feature, parts = torch.arange(count), self.feature.long(), []
-        for rows in _to_levels(x).split(_CELLS_AT_ONCE // count + 1):
+        for rows in levels.split(_CELLS_AT_ONCE // count + 1):
             node = trees.new_zeros(len(rows), count)
-            for _ in range(_DEPTH):
+            for _ in range(inner.bit_length()):
                 at = trees * inner + node
                 node = 2 * node + 1 + (rows.gather(1, feature.take(at)) > self.threshold.take(at))
             leaves = trees * (inner + 1) + node - inner
@@ -100,9 +115,9 @@ class Trees:
         return torch.cat([-scores, scores], dim=1) / 2 if scores.size(1) == 1 else scores
 
 
-def _to_levels(x: Tensor) -> Tensor:
-    """Normal scores as bytes, which keep a large cohort in the processor's cache."""
-    return (x * 40 + 128).clamp_(0, 255).to(torch.uint8)
+def to_levels(scores: Tensor, is_missing: Tensor) -> Tensor:
+    """Normal scores as bytes, which keep a large cohort in the cache. Missing is the lowest."""
+    return (scores * 40 + 128).clamp_(0, 255).masked_fill_(is_missing, 0).to(torch.uint8)
 
 
 def _informative_rows(moments: Tensor) -> tuple[Tensor, Tensor]:
@@ -114,7 +129,7 @@ def _informative_rows(moments: Tensor) -> tuple[Tensor, Tensor]:
     return rows, 1 / chance[rows, None]
 
 
-def _grow(above: Tensor, moments: Tensor) -> Tensor:
+def _grow(above: Tensor, moments: Tensor, depth: int) -> Tensor:
     """For each inner node the best row of `above` `[candidates, records]`, by Newton's gain."""
 
     def gain(sums: Tensor) -> Tensor:
@@ -123,11 +138,11 @@ def _grow(above: Tensor, moments: Tensor) -> Tensor:
     above = torch.cat([above, torch.ones_like(above[:1])])  # The last row sums whole nodes.
     records, moments = torch.arange(len(moments)), moments.T.contiguous()
     node, best, right = torch.zeros_like(records), [], (moments @ above.T)[None]
-    for depth in range(_DEPTH):
+    for level in range(depth):
         best.append((gain(right) + gain(right[..., -1:] - right))[:, :-1].argmax(1))
-        if depth + 1 < _DEPTH:
+        if level + 1 < depth:
             side = above.take(best[-1][node] * len(records) + records)
-            in_right_child = side.new_zeros(2**depth, len(side)).scatter_(0, node[None], side[None])
+            in_right_child = side.new_zeros(2**level, len(side)).scatter_(0, node[None], side[None])
             second = (in_right_child[:, None] * moments).flatten(0, 1) @ above.T
             second = second.view_as(right)
             right = torch.stack([right - second, second], dim=1).flatten(0, 1)
