@@ -51,11 +51,12 @@ class GriddedPeer(ClassificationMethod):
         balance = (-self.log_prior).exp()[y]
         held = torch.multinomial(balance * is_held, min(int(is_held.sum()), _MAX_VALIDATION))
 
-        self.network = self.build(*x.shape[1:], len(self.log_prior))
+        self.network = self.build(x.size(1), x.size(2), len(self.log_prior))
         optimizer = torch.optim.Adam(self.network.parameters(), self.settings["lr"])
         size = self.settings["batch_size"]
         steps_an_epoch = math.ceil(int((~is_held).sum()) / size)
-        best, best_step, step, started = (math.inf, {}), 0, 0, time.monotonic()
+        best: tuple[float, dict[str, Tensor]] = (math.inf, {})
+        best_step, step, started = 0, 0, time.monotonic()
         self.cut_short = True
         while self.cut_short and time.monotonic() < started + seconds:
             until = min(time.monotonic() + seconds / _CHECKS, started + seconds)

@@ -92,7 +92,10 @@ def _impute(
 
     for name, task in tasks.items():
         filled, filling = timed_fill(task)
-        result = {"seconds": round(fitting + filling, 2), "fit_seconds": round(fitting, 2)}
+        result: dict[str, Any] = {
+            "seconds": round(fitting + filling, 2),
+            "fit_seconds": round(fitting, 2),
+        }
         result |= score_fill(task, filled) | ({"curve": curve} if curve and task is first else {})
         if isinstance(method, OurImputer):
             result |= score_intervals(task, *method.imputer.intervals(task.gappy))

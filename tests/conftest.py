@@ -8,7 +8,8 @@ import pytest
 import torch
 
 SHARED = Path(__file__).parents[2] / "shared"
-FOLDERS = ["aqi", "exchange_rate", "metr_la", "pamap2", "pems_bay", "tables"]
+FOLDERS = ["aqi", "exchange_rate", "metr_la", "pamap2", "pems_bay", "tables", "uea"]
+ICU_FOLDERS = ["physionet2012", "physionet2019"]
 
 # The tests run in one process a core.
 torch.set_num_threads(1)
@@ -20,15 +21,45 @@ def _seeded():
     torch.manual_seed(0)
 
 
-@pytest.fixture(scope="session")
-def real_data(tmp_path_factory):
+def unpacked(folders, tmp_path_factory):
     if "PYG_IMTS_DATA" in os.environ:
         return Path(os.environ["PYG_IMTS_DATA"])
     if not (SHARED / "unpack-data").exists():
         pytest.skip("the public data sets are not here; set PYG_IMTS_DATA")
     folder = tmp_path_factory.mktemp("data")
-    subprocess.run(["bash", SHARED / "unpack-data", folder, *FOLDERS], check=True)
+    subprocess.run(["bash", SHARED / "unpack-data", folder, *folders], check=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def real_data(tmp_path_factory):
+    return unpacked(FOLDERS, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def icu_data(tmp_path_factory):
+    return unpacked(ICU_FOLDERS, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def make_records():
+    """Frames of unequal length at uneven times, and their labels. Sick records trend upward."""
+
+    def make(count=80, sick=0.5, seed=0, effect=3.0):
+        rng = np.random.default_rng(seed)
+        labels, records = np.where(rng.random(count) < sick, "sick", "well"), []
+        for label in labels:
+            hours = np.sort(rng.choice(40, rng.integers(8, 25), replace=False)).astype(float)
+            values = rng.standard_normal((len(hours), 3)) + np.array([80, 37, 0])
+            values[:, 0] += effect * (label == "sick") * hours / 40
+            values[:, 1:][rng.random((len(hours), 2)) < 0.4] = np.nan
+            frame = pd.DataFrame(
+                values.round(3), pd.Index(hours, name="time"), ["hr", "temp", "lab"]
+            )
+            records.append(frame.assign(age=rng.integers(20, 90), ward=rng.choice(["A", "B"])))
+        return records, labels
+
+    return make
 
 
 @pytest.fixture(scope="session")

@@ -4,16 +4,16 @@ from pathlib import Path
 import pytest
 
 from benchmarks import report
-from examples import own_network
+from examples import classify_icu_stays, classify_motion, own_network
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve_and_code_blocks_run(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
-    for target in re.findall(r"\]\(([\w./-]+\.md)", text):
+    for target in re.findall(r"\]\(([\w./-]+\.(?:md|png))", text):
         assert (page.parent / target).exists()
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
@@ -26,3 +26,11 @@ def test_the_figures_are_the_recorded_ones():
 
 def test_the_example_network_beats_guessing():
     assert own_network.main() > 0.5  # Of four classes.
+
+
+def test_the_motion_example_beats_guessing(real_data):
+    assert classify_motion.main(real_data / "uea") > 0.7  # Of four classes.
+
+
+def test_the_icu_example_beats_guessing(icu_data):
+    assert classify_icu_stays.main(icu_data / "physionet2012", stays=600) > 0.68

@@ -23,6 +23,7 @@ class Gain(ImputationMethod):
         deadline = time.monotonic() + (self.max_time or np.inf)
         self.scaler = MinMaxScaler()
         values, known = with_mask(self.scaler.fit_transform(train.to_numpy(np.float32)))
+        values, known = values[known.any(1)], known[known.any(1)]
         self.generator, critic = _network(train.shape[1]), _network(train.shape[1])
         generating, judging = (torch.optim.Adam(n.parameters()) for n in (self.generator, critic))
         for _ in range(self.settings["steps"]):

@@ -72,7 +72,10 @@ class _LowRank:
     def _complete(self, values: np.ndarray, factors: Any) -> np.ndarray:
         filled = np.nan_to_num(values)
         for _ in range(self.rounds):
-            filled = np.where(np.isnan(values), self.svd.inverse_transform(factors(filled)), values)
+            weights = factors(filled)
+            variances = self.svd.explained_variance_
+            shrunk = weights * (1 - variances[-1] / variances / 2)  # Keeps sparse rows in bounds.
+            filled = np.where(np.isnan(values), self.svd.inverse_transform(shrunk), values)
         return filled
 
 

@@ -21,10 +21,12 @@ class Cohort:
         kind: Whether the times were dates, durations or numbers.
         is_long: The records came as a long frame.
         has_names: They came with column names.
+        matrix_width: `T`, if they came as `[records, T]`, which scikit-learn calls features.
     """
 
     def __init__(self, records: Any, record: Hashable = None, time: Hashable = None) -> None:
         self.is_long, self.has_names = False, True
+        self.matrix_width: int | None = None
         if isinstance(records, pd.Series) and records.dtype == object:
             records = records.tolist()
         if isinstance(records, pd.DataFrame) and not _is_bare_matrix(records, record):
@@ -51,18 +53,16 @@ class Cohort:
             for repeated in values.index[values.groupby(level=0).transform("nunique") > 1][:1]:
                 raise ValueError(f"Record {repeated!r} has more than one {what}")
             values = values[~values.index.duplicated()].reindex(self.ids)
-        if isinstance(values, list | tuple) and len(set(map(type, values))) > 1:
-            absent = pd.isna(pd.Series(values, dtype=object))  # NumPy would spell NaN as text.
-        elif isinstance(values, list | tuple) and values and isinstance(values[0], tuple):
-            values, absent = pd.Series(values), False
-        else:
-            absent = pd.isna(np.asarray(values))
+        if isinstance(values, list | tuple):
+            types = set(map(type, values))
+            if tuple in types or (len(types) > 1 and any(issubclass(t, str) for t in types)):
+                values = pd.Series(values, dtype=object)  # NumPy would turn them all into text.
         values = np.asarray(values)
         if values.ndim == 0 or len(values) != len(self):
             raise ValueError(
                 f"Expected a {what} for each of {len(self)} records, got {values.size}"
             )
-        for position in np.flatnonzero(absent)[:1]:
+        for position in np.flatnonzero(pd.isna(values))[:1]:
             raise ValueError(f"Record {self.name(position)} has no {what}: it is absent or NaN")
         return values
 
@@ -88,7 +88,7 @@ class Cohort:
         self.has_names = isinstance(tables[0], pd.DataFrame | pd.Series)
         self.ids = pd.RangeIndex(len(tables))
         frames = [each if isinstance(each, pd.DataFrame) else pd.DataFrame(each) for each in tables]
-        self.owner = np.repeat(self.ids, [len(frame) for frame in frames]).to_numpy()
+        self.owner = np.arange(len(frames)).repeat([len(frame) for frame in frames])
         filled = {position: frame for position, frame in enumerate(frames) if len(frame)}
         first = next(iter(filled.values()), frames[0])
         for position, frame in filled.items():
@@ -115,6 +115,7 @@ class Cohort:
         if array.ndim > 3 or not array.size:
             raise ValueError(f"Expected an array [records, T, N], got shape {array.shape}")
         count, steps = array.shape[:2]
+        self.matrix_width = steps if array.ndim == 2 else None
         self.ids, self.has_names = pd.RangeIndex(count), False
         self.owner = np.arange(count).repeat(steps)
         rows = pd.DataFrame(array.reshape(count * steps, -1), np.tile(np.arange(steps), count))

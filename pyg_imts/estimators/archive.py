@@ -83,7 +83,7 @@ def load(path: str | Path, *kinds: str) -> tuple[str, dict[str, Any]]:
         raise ValueError(f"{path} is cut short or is not a saved {kind} ({error})") from None
     if metadata.get("pyg_imts") not in kinds:
         raise ValueError(f"{path} is not a saved pyg_imts {kind}")
-    if metadata.get("format_version") not in map(str, range(1, FORMAT_VERSION + 1)):
+    if metadata.get("format_version") not in [str(n + 1) for n in range(FORMAT_VERSION)]:
         raise ValueError(
             f"{path} has format version {metadata.get('format_version')}, and this release reads "
             f"up to {FORMAT_VERSION}; upgrade pyg_imts"

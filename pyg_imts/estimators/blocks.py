@@ -46,9 +46,12 @@ def fill_record(
 
     beyond = _beyond_each(pipeline, _in_blocks(chunks(), size))
     behind: list[Rows] = []
-    blocks = itertools.pairwise(itertools.chain(_in_blocks(chunks(), size), [None]))
-    for (block, following), outside in zip(blocks, beyond, strict=True):
-        assert block is not None
+    blocks = _in_blocks(chunks(), size)
+    following = next(blocks, None)
+    for outside in beyond:
+        if following is None:
+            raise ValueError("The file changed while it was being read")
+        block, following = following, next(blocks, None)
         ahead = [] if following is None else [following.cut(slice(_MARGIN))]
         window = Rows.join([*behind, block, *ahead])
         window.is_first[0], start = True, _MARGIN * len(behind)
@@ -71,7 +74,9 @@ def _in_blocks(chunks: Iterable[Rows], size: int) -> Iterator[Rows]:
 
 def _beyond_each(pipeline: Pipeline, blocks: Iterable[Rows]) -> list[Beyond]:
     """A gap may be longer than any margin, so find each column's readings outside each block."""
-    firsts, lasts, ends = [], [], []
+    firsts: list[np.ndarray] = []
+    lasts: list[np.ndarray] = []
+    ends = []
     for block in blocks:
         values, time = (
             pipeline.angles.expand(block.values),
@@ -80,7 +85,7 @@ def _beyond_each(pipeline: Pipeline, blocks: Iterable[Rows]) -> list[Beyond]:
         usable = ~(np.isnan(values) | pipeline.fences.outside(values))
         for found, row in ((firsts, usable.argmax(0)), (lasts, -1 - usable[::-1].argmax(0))):
             value = values[row, np.arange(len(row))]
-            found.append(np.where(usable.any(0), [value, time[row]], [[0], [-np.inf]]))
+            found.append(np.where(usable.any(0), np.stack([value, time[row]]), [[0], [-np.inf]]))
         ends += [time[0], time[-1]]
 
     def nearest(readings: list[np.ndarray]) -> list[Reading]:

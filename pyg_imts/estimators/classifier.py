@@ -30,6 +30,7 @@ class FittedClassifier(NamedTuple):
     blends: dict[str, Blend]
     validation: dict[str, dict[str, float]]
     embedding_width: int
+    matrix_width: int | None
 
 
 class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -93,12 +94,15 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         static = [self.static] if isinstance(self.static, str) else list(self.static)
         encoder = RecordEncoder.fit(cohort, static)
         records = encoder.encode(cohort)
+        matrix_width = cohort.matrix_width
         del cohort
         arrays = [records.x.numpy(), records.time.numpy(), records.static.numpy(), codes]
         with budget.fitting(params, arrays + ([] if groups is None else [groups])):
             outcome = fit_ensemble(records, encoder.duration, codes, groups, recipe, budget)
         width = outcome.ensemble.judge(records.take(torch.tensor([0])))[1].size(1)
-        self.fitted_ = FittedClassifier(list(classes), str(classes.dtype), encoder, *outcome, width)
+        self.fitted_ = FittedClassifier(
+            list(classes), str(classes.dtype), encoder, *outcome, width, matrix_width
+        )
         return self
 
     def predict(self, X: Any) -> Any:
@@ -143,6 +147,11 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return np.fromiter(classes, self._fitted.label_type, len(classes))
 
     @property
+    def n_features_in_(self) -> int:
+        """The number of sensors or, after a fit to `[records, T]`, of steps."""
+        return self._fitted.matrix_width or len(self._fitted.encoder.sensors.labels)
+
+    @property
     def validation_(self) -> pd.DataFrame:
         return pd.DataFrame(self._fitted.validation).T.rename_axis("part")
 
@@ -158,6 +167,11 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _judge(self, X: Any) -> tuple[Cohort, dict[str, torch.Tensor], torch.Tensor]:
         fitted, cohort = self._fitted, Cohort(X, self.record, self.time)
+        if fitted.matrix_width and cohort.matrix_width not in (None, fitted.matrix_width):
+            raise ValueError(
+                f"X has {cohort.matrix_width} features, but Classifier is expecting "
+                f"{fitted.matrix_width} features as input; give other lengths as [records, T, 1]"
+            )
         return cohort, *fitted.ensemble.judge(fitted.encoder.encode(cohort))
 
 

@@ -44,7 +44,7 @@ def fit_filler(
     num_nodes, channels = data.x.shape[1:]
     if (causal or recipe.model == "sad") and num_nodes * channels > _MAX_DENSE_COLUMNS:
         raise ValueError(
-            f"Causal models and SaD take at most {_MAX_DENSE_COLUMNS} columns, got "
+            f"Causal models, DynIMTS and SaD take at most {_MAX_DENSE_COLUMNS} columns, got "
             f"{num_nodes * channels}; use model='auto' with causal=False"
         )
     # A model that is no prior only shapes samples, so it gets no time for choosing settings.

@@ -25,7 +25,7 @@ from pyg_imts.training.devices import generator
 
 
 # scikit-learn's own wrapper would rename columns by position, and ours are matched by name.
-class Imputer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class Imputer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Fills the gaps of a multivariate time series, leaving every reading as it is.
 
     A table is a frame with times as rows and sensors, or `(sensor, variable)` pairs, as columns;
@@ -190,7 +190,9 @@ class Imputer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     @property
     def gap_validation_(self) -> pd.DataFrame:
         """A row holds the gaps from its `steps` to twice that. Empty for a format 1 model."""
-        return pd.DataFrame(self._fitted.gap_validation or {"steps": []}).set_index("steps")
+        return pd.DataFrame(self._fitted.gap_validation or {"steps": np.zeros(0)}).set_index(
+            "steps"
+        )
 
     @property
     def graph_(self) -> pd.DataFrame:
@@ -222,7 +224,8 @@ class Imputer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         self, records: Records, answers: Callable[[Fill], Iterable[np.ndarray]]
     ) -> list[np.ndarray]:
         """Copies of the records' rows, each with its gaps taken from one of the `answers`."""
-        pipeline, tables, start = self._fitted.pipeline, [], 0
+        tables: list[np.ndarray] = []
+        pipeline, start = self._fitted.pipeline, 0
         rows = records.rows(pipeline.given, pipeline.timeline)
         for fill, kept in fill_records(pipeline, rows):
             block = slice(start, start := start + len(fill.estimate[kept]))

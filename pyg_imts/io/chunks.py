@@ -99,7 +99,7 @@ def _text_grids(path: Path) -> Iterator[Grid]:
                 data += line  # A quoted cell spans lines.
             if not data.strip(b"\r\n,;\t| "):
                 continue
-            grid = read_text(head + data, path.suffix.lower(), grid and grid.dialect)
+            grid = read_text(head + data, path.suffix.lower(), grid.dialect if grid else None)
             top = head.count(b"\n")
             lines = grid.cells.index.where(grid.cells.index <= top, grid.cells.index + skipped)
             yield replace(

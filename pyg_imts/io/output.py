@@ -162,10 +162,12 @@ def _write_workbook(path: Path) -> _Writer:
     worksheet = book.create_sheet("Sheet1")
 
     def as_cell(value: Any) -> Any:
-        if not isinstance(value, str) or not value:
+        is_long = isinstance(value, float) and abs(float(f"{value:.16g}") - value) > 0
+        if not (is_long or isinstance(value, str)) or value == "":
             return None if value == "" else value
-        cell = WriteOnlyCell(worksheet, value)
-        cell.data_type = "s"  # or text that starts with "=" would become a formula
+        # Left to openpyxl, a 17th digit is lost and text that starts with "=" becomes a formula.
+        cell = WriteOnlyCell(worksheet, str(value))
+        cell.data_type = "n" if is_long else "s"
         return cell
 
     for row in zip(*columns, strict=True):

@@ -112,19 +112,16 @@ def _arrange(
     is_named = (rows.body[sensor] != "").to_numpy()
     if not is_named.all():
         warnings.warn(f"Left out {(~is_named).sum():,} rows with no {sensor!r}", stacklevel=3)
-    names = merge_spellings(rows.body[sensor][is_named]).to_numpy()
-    check_size(len(index.unique()), len(set(names)) * frame.shape[1], "with a column a sensor, it")
-    keys = [ids.to_numpy()[is_named], times[is_named], names]
-    wide = (
-        frame[is_named]
-        .groupby(keys, sort=False)
-        .mean()
-        .unstack(sort=False)
-        .rename_axis(index.names)
-    )
-    wide.columns = [name if frame.shape[1] == 1 else f"{name} {of}" for of, name in wide.columns]
-    constants = pd.DataFrame(static, index).groupby(level=0).first()
-    return wide.join(constants) if static else wide
+    column, names = merge_spellings(rows.body[sensor][is_named]).factorize()
+    row, steps = index[is_named].factorize()
+    check_size(len(steps), len(names) * frame.shape[1], "with a column a sensor, it")
+    means = frame[is_named].groupby(row * len(names) + column).mean()
+    values = np.full((len(steps) * len(names), frame.shape[1]), np.nan)
+    values[means.index] = means
+    labels = [name if frame.shape[1] == 1 else f"{name} {of}" for name in names for of in frame]
+    wide = pd.DataFrame(values.reshape(len(steps), -1), steps.set_names(index.names), labels)
+    first = pd.DataFrame(static, index).groupby(level=0).first()
+    return wide.assign(**first.loc[steps.get_level_values(0)].set_axis(wide.index))
 
 
 def _static(column: pd.Series, numbers: NumberFormat) -> pd.Series:

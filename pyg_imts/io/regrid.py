@@ -83,15 +83,16 @@ def _spell_times(rows: Rows, times: pd.Index, numbers: NumberFormat) -> dict[str
     if rows.clock.is_number:
         return {names[0]: np.array(numbers.format(new.to_numpy(dtype=float)).to_pylist())[codes]}
     if rows.clock.is_clock:
-        clocks = [f"{t // 3600:02.0f}:{t // 60 % 60:02.0f}:{t % 60:02g}" for t in new]
-        return {names[0]: np.array(clocks)[codes]}
-    columns = [*names, *(name for name in rows.numbers if name.lower() in CALENDAR)]
-    spelled = {name: spell_like(rows.body[name], rows.times, new) for name in columns}
+        texts = [f"{t // 3600:02.0f}:{t // 60 % 60:02.0f}:{t % 60:02g}" for t in new]
+        return {names[0]: np.array(texts)[codes]}
+    spelled = {name: spell_like(rows.body[name], rows.times, new) for name in names}
+    calendar = {name.lower(): name for name in rows.numbers if name.lower() in CALENDAR}
+    clocks = _local_clocks(rows, calendar, new) if calendar else ()
+    spelled |= {name: spell_like(rows.body[name], *clocks) for name in calendar.values()}
     if not _reads_back(rows, [spelled[name] for name in names], new):
         # ISO 8601, in as many columns as the file has.
-        fields = {1: [None], 2: ["%Y-%m-%d", "%H:%M:%S"]}.get(
-            len(names), ["%Y", "%m", "%d", "%H", "%M", "%S"]
-        )
+        forms: dict[int, list[Any]] = {1: [None], 2: ["%Y-%m-%d", "%H:%M:%S"]}
+        fields = forms.get(len(names), ["%Y", "%m", "%d", "%H", "%M", "%S"])
         iso = [
             new.astype(str) if code is None else new.strftime(code) for code in fields[: len(names)]
         ]
@@ -99,6 +100,17 @@ def _spell_times(rows: Rows, times: pd.Index, numbers: NumberFormat) -> dict[str
             raise ValueError(f"the columns {names} cannot hold the times of the even grid")
         spelled |= dict(zip(names, iso, strict=True))
     return {name: cells.to_numpy()[codes] for name, cells in spelled.items() if cells is not None}
+
+
+def _local_clocks(rows: Rows, calendar: dict[str, str], new: pd.Index) -> tuple[pd.Index, ...]:
+    """The old and new times as the calendar columns count them, which may be local beside UTC."""
+    parts = ("year", "month", "day", "hour")
+    if getattr(new, "tz", None) is None or not calendar.keys() >= set(parts):
+        return rows.times, new
+    local = pd.to_datetime({p: rows.numbers[calendar[p]] for p in parts}, errors="coerce", utc=True)
+    offsets = pd.Series(pd.DatetimeIndex(local) - rows.times.floor("h"), rows.times)
+    offsets = offsets.fillna(pd.Timedelta(0)).groupby(level=0).first()
+    return tuple(t + offsets.reindex(t, method="nearest").to_numpy() for t in (rows.times, new))
 
 
 def _reads_back(rows: Rows, columns: list[Any], times: pd.Index) -> bool:

@@ -243,6 +243,8 @@ class DynIMTS(ImputationModel):
         x, mask = self._clean(x, mask)
         length = torch.full((len(x),), x.size(1)) if length is None else length.cpu()
         check_shape("length", length, len(x))
+        static = x.new_zeros(len(x), 0) if static is None else static
+        check_shape("static", static, len(x), self.static_channels)
         if length.min() < 1 or length.max() > x.size(1):
             raise ValueError(f"Expected each 'length' from 1 to {x.size(1)}")
         # Longest first, so that the records still running are a slice, and padding joins no graph.
@@ -267,9 +269,7 @@ class DynIMTS(ImputationModel):
                 sensors = sensors[:, :remaining]
                 graph_state = None if graph_state is None else graph_state[:remaining]
         final = torch.cat(ends[::-1], dim=2).transpose(1, 2).flatten(2)[:, order.argsort()]
-        inputs = self.dropout(final)
-        if static is not None:
-            inputs = torch.cat([inputs, static.expand(2, -1, -1)], dim=-1)
+        inputs = torch.cat([self.dropout(final), static.expand(2, -1, -1)], dim=-1)
         heads = [head(part) for head, part in zip(self.heads, inputs, strict=True)]
         return Verdict(torch.stack(heads), final[1])
 

@@ -146,7 +146,7 @@ def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _figure(height: float) -> tuple[Figure, Axes]:
-    figure = Figure((_WIDTH, height), layout="constrained")
+    figure = Figure((_WIDTH, height), layout="compressed")
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes

@@ -46,8 +46,8 @@ class Checkpoint:
     def write(self, state: dict[str, Any]) -> None:
         self._states[-1], self._written = state, time.monotonic()
         if distributed.rank() == 0:
-            with atomic_write(self.path) as partial:
-                torch.save({"fit": self.fit, "networks": self._states + self._earlier}, partial)
+            with atomic_write(self.path) as partial, partial.open("wb") as file:
+                torch.save({"fit": self.fit, "networks": self._states + self._earlier}, file)
 
     def discard(self) -> None:
         if distributed.rank() == 0:

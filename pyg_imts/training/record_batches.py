@@ -20,7 +20,9 @@ def thinned(y: Tensor) -> Tensor:
     """
     order = torch.randperm(len(y))
     is_common = y[order] == y.bincount().argmax()
-    return order[~is_common | (is_common.cumsum(0) <= _MAX_IMBALANCE * max((~is_common).sum(), 20))]
+    return order[
+        ~is_common | (is_common.cumsum(0) <= _MAX_IMBALANCE * (~is_common).sum().clamp(min=20))
+    ]
 
 
 def training_batches(

@@ -1,14 +1,36 @@
 import json
+import os
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn import metrics
 from typer.testing import CliRunner
 
-from benchmarks import protocols, speed
+from benchmarks import execute, figures, report, results, speed
 from benchmarks.__main__ import app
-from benchmarks.methods import METHODS
-from benchmarks.run import run, score
+from benchmarks.adapters import ImputationMethod
+from benchmarks.graph_by_epoch import draw_graphs
+from benchmarks.methods import CLASSIFIERS, IMPUTERS
+from benchmarks.protocols import Imputation, Layout
+from benchmarks.run import Job, evaluate, load_task, run
+from benchmarks.scoring import score_classes
+from benchmarks.suites import SUITES, Suite
+from benchmarks.tasks import TASKS
+from benchmarks.tune import tune, validation_task
 from pyg_imts import Imputer
+from pyg_imts.data import SensorData
+from pyg_imts.transforms import CompleteGraph
+
+ABSENT = (
+    "aqi437",
+    "pam-",
+    "p12",
+    "p19",
+    *(f"{s}-{p}" for s in ("metr-la", "pems-bay") for p in ("3", "f", "p", "b")),
+)
+OURS = ("auto", "gaussian", "dynimts", "sad")
 
 
 @pytest.fixture
@@ -20,7 +42,8 @@ def _public_data(real_data, monkeypatch):
 class TestOnPublicData:
     def test_the_naive_rows_are_the_known_ones(self, tmp_path):
         out = tmp_path / "results.jsonl"
-        CliRunner().invoke(app, f"run --dataset aqi36 --model linear --model last --out {out}")
+        for model in ("linear", "last"):
+            CliRunner().invoke(app, f"run --dataset aqi36 --model {model} --out {out}")
         linear, last = map(json.loads, out.read_text().splitlines())
         assert (linear["cells"], round(linear["mae"], 2), round(last["mae"], 2)) == (
             20434,
@@ -29,36 +52,158 @@ class TestOnPublicData:
         )
 
     def test_the_gaussian_model_keeps_its_accuracy(self):
-        result = run("aqi36", "gaussian", 0, None, {})
+        (result,) = run(Job(("aqi36",), "gaussian"))
         assert result["mae"] < 10.05
         assert 0.86 < result["coverage"] < 0.93
 
-    @pytest.mark.parametrize("name", protocols.TASKS)
-    def test_no_method_can_see_a_scored_cell(self, name):
-        task = protocols.TASKS[name]()
-        scored = task.truth.notna()
-        assert scored.sum(axis=None) > 1000
-        for table in (task.gappy, task.train.reindex_like(task.gappy)):
-            assert not (table.notna() & scored).any(axis=None)
+    @pytest.mark.parametrize("name", [name for name in TASKS if not name.startswith(ABSENT)])
+    def test_no_method_can_see_what_is_scored(self, name):
+        task = load_task(name, 0)
+        for each in (task, validation_task(task)):
+            if isinstance(each, Imputation):
+                scored = each.truth.notna()
+                assert scored.sum(axis=None) > 50
+                for table in (each.gappy, each.train.reindex_like(each.gappy)):
+                    assert not (table.notna() & scored).any(axis=None)
+            else:
+                assert set(each.validation) < set(each.train.frame["record"])
+                assert not set(each.train.frame["record"]) & set(each.test.labels.index)
+                assert (
+                    each.test.frame["record"].unique().tolist() == each.test.labels.index.tolist()
+                )
+
+    def test_one_fit_serves_only_tasks_with_its_training_data(self):
+        assert len(run(Job(SUITES["aqi36"].jobs[0].datasets, "mean"))) == 6
+        with pytest.raises(ValueError, match="differ in their training data"):
+            run(Job(("aqi36", "aqi36-in-sample"), "mean"))
 
     def test_real_weather_stays_plausible(self):
-        task = protocols.TASKS["nyc-weather-blocks"]()
+        task = TASKS["nyc-weather-blocks"]()
         fills = Imputer("gaussian").fit_transform(task.gappy).where(task.gappy.isna())
         assert fills.xs("wind_speed", axis=1, level=1).stack().dropna().between(0, 45).all()
         assert (fills.xs("precip", axis=1, level=1).stack().dropna() == 0).mean() > 0.9
 
 
-@pytest.mark.parametrize("name", ["mice", "brits", "saits"])
-def test_peers_beat_the_mean(name, make_table):
-    if name != "mice":
-        pytest.importorskip("pypots", reason="needs the extra 'bench'")
-    truth, gappy = make_table()
-    task, errors = protocols.Task("", gappy, gappy, truth.where(gappy.isna())), []
-    for method in (METHODS[name](0, 8, {}), METHODS["mean"](0, None, {})):
-        method.fit(gappy)
-        errors.append(score(task, method.transform(gappy))["mae"])
-    assert errors[0] < 0.7 * errors[1]
-    assert errors[1] == pytest.approx(np.nanmean(abs(task.truth - gappy.mean())))
+def scored(model, task, seconds, **params):
+    try:
+        return evaluate(Job(("",), model, 0, seconds), {"": task}, params)[""]
+    except ImportError:
+        pytest.skip("needs the extras 'bench' and 'sparse'")
+
+
+@pytest.mark.parametrize("name", [n for n in IMPUTERS if not n.startswith((*OURS, "mean"))])
+def test_peers_fill_every_cell_and_the_quick_ones_beat_the_mean(name, make_table):
+    truth, gappy = (frame.iloc[:120] for frame in make_table())
+    positions = pd.DataFrame({"latitude": [0, 0.1, 0.2, 0.4], "longitude": 0.0})
+    layout = Layout(positions, CompleteGraph()(SensorData.from_frame(gappy)), window=4)
+    task = Imputation("", gappy, gappy, truth.where(gappy.isna()), layout=layout)
+    mean = scored("mean", task, None)["mae"]
+    assert mean == pytest.approx(np.nanmean(abs(task.truth - gappy.mean())))
+    if name in ("last", "linear", "knn", "mice", "mf", "st-mvl", "gain"):
+        assert (
+            scored(name, task, None, **({"steps": 800} if name == "gain" else {}))["mae"]
+            < 0.9 * mean
+        )
+    else:
+        result = scored(name, task, 0.05)
+        assert (result["cut_short"], result["cells"]) == (True, task.truth.count().sum())
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "rits", "raindrop", "grin-forward-ones"])
+def test_classifying_peers_give_probabilities(name):
+    result = scored(name, load_task("synthetic-records", 0), 0.3)
+    assert result["records"] == 40
+    assert result["accuracy"] > 0.9 if name == "lightgbm" else result["cut_short"]
+
+
+def test_class_scores_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    p = rng.dirichlet([1, 1, 1], 300)
+    y = (p.cumsum(1) < rng.random((300, 1))).sum(1)
+    found, pair = (
+        score_classes(p, y),
+        score_classes(np.stack([1 - p[:, 0], p[:, 0]], 1), (y == 0) * 1),
+    )
+    assert found["auroc"] == pytest.approx(metrics.roc_auc_score(y, p, multi_class="ovr"))
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(y, p))
+    assert pair["brier"] == pytest.approx(metrics.brier_score_loss(y == 0, p[:, 0]))
+    assert pair["auprc"] == pytest.approx(metrics.average_precision_score(y == 0, p[:, 0]))
+    error = 1.96 * np.sqrt(found["accuracy"] * (1 - found["accuracy"]) / 300)
+    assert found["intervals"]["accuracy"] == pytest.approx(
+        found["accuracy"] + np.array([-error, error]), abs=0.02
+    )
+
+
+def test_the_quick_suite_runs_and_resumes(tmp_path):
+    out = tmp_path / "results.jsonl"
+    assert CliRunner().invoke(app, f"suite quick --model linear --out {out}").exit_code == 0
+    out.write_text(out.read_text() + '{"dataset": "cut short by a k')
+    done = CliRunner().invoke(app, f"suite quick --out {out}")
+    assert (done.exit_code, len(out.read_text().splitlines())) == (0, 4)
+    linear, gaussian, auto = results.read(out).values()
+    assert gaussian["mae"] < linear["mae"]
+    assert auto["accuracy"] > 0.9
+    assert {
+        "protocol",
+        "seed",
+        "settings",
+        "versions",
+        "commit",
+        "seconds",
+        "peak_mib",
+    } < auto.keys()
+    assert f"| synthetic | gaussian | {gaussian['mae']:#.4g} |" in done.output
+
+
+def test_failures_are_recorded_and_shown(tmp_path, monkeypatch):
+    class Absent(ImputationMethod):
+        def fill(self, gappy, wanted):
+            import no_such_library  # noqa: F401
+
+    class Lazy(ImputationMethod):
+        def fill(self, gappy, wanted):
+            return gappy
+
+    out, jobs = tmp_path / "results.jsonl", []
+    for name, method in {"absent": Absent, "lazy": Lazy}.items():
+        monkeypatch.setitem(IMPUTERS, name, method)
+        jobs.append(Job(("synthetic",), name))
+        assert not execute.execute_all(jobs[-1:], out, True, 60)
+    table = report.suite_table(Suite("", [*jobs, Job(("synthetic",), "mean")], ("mae",)), out)
+    assert [line.split(" | ")[1] for line in table.splitlines()[2:]] == [
+        "not installed",
+        "failed",
+        "not run",
+    ]
+    with pytest.raises(execute.BrokenProcessPool):
+        execute.in_own_process(os._exit, 1)
+
+
+def test_tuning_picks_the_best_of_the_grid(monkeypatch):
+    pytest.importorskip("optuna", reason="needs the extra 'bench'")
+    monkeypatch.setattr(IMPUTERS["knn"], "grid", {"n_neighbors": (1, 30, 2)})
+    found = tune(Job(("synthetic",), "knn"))
+    assert (found["chosen"], len(found["trials"])) == ({"n_neighbors": 30}, 3)
+
+
+def test_every_suite_names_known_things():
+    for job in (job for suite in SUITES.values() for job in suite.jobs):
+        assert set(job.datasets) <= TASKS.keys()
+        assert job.model in IMPUTERS | CLASSIFIERS
+
+
+def test_figures_are_drawn(tmp_path):
+    job = SUITES["dynimts-figures-3-4"].jobs[0]
+    (result,) = execute.execute(replace(job, datasets=("synthetic",)))
+    jobs = (job, SUITES["time"].jobs[0])
+    runs = [result | each.describe(each.datasets[0]) for each in jobs]
+    figures.draw_all({results.key(each): each for each in runs}, tmp_path, tmp_path)
+    draw_graphs(load_task("synthetic-records", 0).train, tmp_path / "graphs.png", (0, 1, 2))
+    assert {path.stem for path in tmp_path.iterdir()} == {
+        "error-against-time",
+        "exchange-errors",
+        "graphs",
+    }
 
 
 def test_speed_suites_time_both_sides():

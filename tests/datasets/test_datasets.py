@@ -1,37 +1,28 @@
-import functools
 import gzip
 import hashlib
-import http.server
 import io
 import pickle
-import threading
 import zipfile
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
-from pyg_imts.datasets import AirQuality, ExchangeRate, SyntheticNetwork, air_quality, exchange_rate
-from pyg_imts.transforms import PointMissing
+from pyg_imts.data import SensorData
+from pyg_imts.datasets import (
+    AirQuality,
+    ExchangeRate,
+    MetrLA,
+    PemsBay,
+    SyntheticNetwork,
+    air_quality,
+    exchange_rate,
+)
+from pyg_imts.transforms import BlockMissing, DistanceGraph, PointMissing
 
 RATES = gzip.compress(b"1.5,2.5\n1.25,2.75\n1.0,3.0\n")
-
-
-@pytest.fixture
-def serve(tmp_path):
-    """Publish bytes on a local server, and give their address."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-
-        def publish(content):
-            if content is not None:
-                (tmp_path / "file").write_bytes(content)
-            return f"http://127.0.0.1:{server.server_port}/file"
-
-        yield publish
-        server.shutdown()
 
 
 def test_air_quality_equals_the_published_text_files(real_data):
@@ -54,7 +45,7 @@ def test_exchange_rate(real_data):
 
 @pytest.mark.parametrize("content", [RATES, RATES[:-4], None], ids=["whole", "cut off", "404"])
 def test_a_download_is_checked(content, serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(ExchangeRate, "url", serve(content))
+    monkeypatch.setattr(ExchangeRate, "url", serve({"file": content}) + "file")
     monkeypatch.setattr(exchange_rate, "_SHA256", hashlib.sha256(RATES).hexdigest())
     if content == RATES:
         assert ExchangeRate(tmp_path / "root")[0].x[1].flatten().tolist() == [1.25, 2.75]
@@ -69,7 +60,7 @@ def test_the_file_inside_a_zip_is_checked(genuine, serve, tmp_path, monkeypatch)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:
         files.writestr("small36.h5", b"genuine" if genuine else b"other")
-    monkeypatch.setattr(AirQuality, "url", serve(archive.getvalue()))
+    monkeypatch.setattr(AirQuality, "url", serve({"file": archive.getvalue()}) + "file")
     monkeypatch.setattr(air_quality, "_SHA256", hashlib.sha256(b"genuine").hexdigest())
     monkeypatch.setattr(AirQuality, "read", lambda _: SyntheticNetwork(num_steps=2)[0])
     if genuine:
@@ -98,3 +89,72 @@ def test_the_synthetic_series_follows_its_graph():
     expected = 0.3 * np.eye(5)
     expected[data.edge_index[1], data.edge_index[0]] = 0.325
     np.testing.assert_allclose(np.linalg.lstsq(x[:-1], x[1:])[0].T, expected, atol=0.06)
+
+
+def test_aqi_437_hides_the_next_months_gaps(tmp_path):
+    times = pd.date_range("2014-05-01", "2014-06-30 23:00", freq="h", unit="ns")
+    frame = pd.DataFrame(1.0, times, [1001, 1002])
+    frame.loc[["2014-06-10 05:00", "2014-05-31 00:00"], 1001] = frame.loc["2014-05-02", 1002] = (
+        np.nan
+    )
+    with h5py.File(tmp_path / "full437.h5", "w") as file:
+        file.update({"pm25/block0_values": frame.to_numpy(), "pm25/axis1": times.asi8})
+        file.update(
+            {
+                "pm25/axis0": [1001, 1002],
+                "stations/block0_items": np.array([b"longitude", b"latitude"]),
+            }
+        )
+        file["stations/block0_values"] = [[116.0, 40.0], [116.0, 40.24]]
+    data = AirQuality(tmp_path, stations=437)[0]
+    hidden = data.to_frame(data.target_mask)
+    assert hidden.index[hidden["001001"]].tolist() == [pd.Timestamp("2014-05-10 05:00")]
+    assert hidden["001002"].sum() == hidden.loc["2014-06-02", "001002"].sum() == 24
+    assert data.edge_weight.tolist() == pytest.approx([np.exp(-1)] * 2, abs=0.01)
+
+
+def test_metr_la_downloads_into_a_directed_graph(serve, tmp_path, monkeypatch):
+    files = {
+        "METR-LA.csv": b",9,7\n2012-03-01 00:00:00,60,0\n2012-03-01 00:10:00,61,50\n",
+        "distances_la_2012.csv": b"from,to,cost\n9,9,0\n7,7,0\n9,7,1\n7,9,30\n5,9,1\n",
+        "graph_sensor_locations.csv": b"index,sensor_id,latitude,longitude\n0,7,1,2\n1,9,3,4\n",
+    }
+    for name in ("url", "graph_url"):
+        monkeypatch.setattr(MetrLA, name, serve(files))
+    with pytest.raises(OSError, match=r"MD5 hash.*by hand"):
+        MetrLA(tmp_path)
+    monkeypatch.setattr(
+        MetrLA, "checksums", {n: hashlib.sha256(c).hexdigest() for n, c in files.items()}
+    )
+    data = MetrLA(tmp_path)[0]
+    np.testing.assert_array_equal(data.to_frame(), [[60, np.nan], [np.nan, np.nan], [61, 50]])
+    assert (data.edge_index.tolist(), data.pos.tolist()) == ([[0], [1]], [[3, 4], [1, 2]])
+
+
+def test_the_traffic_graphs_are_the_published_ones(real_data, tmp_path):
+    for name in list(PemsBay.checksums)[1:]:
+        (tmp_path / name).write_bytes((real_data / "pems_bay" / name).read_bytes())
+    ids = pd.read_csv(tmp_path / "graph_sensor_locations_bay.csv", header=None)[0]
+    pd.DataFrame(60.0, pd.date_range("2017", periods=2, freq="5min"), ids).to_csv(
+        tmp_path / "PEMS-BAY.csv"
+    )
+    np.testing.assert_allclose(
+        PemsBay(tmp_path)[0].distance, np.load(real_data / "pems_bay" / "pems_bay_dist.npy")
+    )
+    distance = torch.tensor(np.load(real_data / "metr_la" / "metr_la_dist.npy"))
+    assert DistanceGraph()(SensorData(torch.zeros(1, 207, 1), distance=distance)).num_edges == 1515
+
+
+@pytest.mark.parametrize(("p_fault", "p_noise"), [(0.0015, 0.05), (0, 0.25)])
+def test_grins_masks_cell_for_cell(p_fault, p_noise):
+    rng, shape = np.random.default_rng(9101112), (900, 40)
+    expected = rng.random(shape) < p_fault
+    for column in np.flatnonzero(expected.any(0)):
+        length = 12 + rng.integers(36)
+        for start in np.flatnonzero(expected[:, column]):
+            expected[start : start + length, column] = True
+    expected |= rng.random(shape) < p_noise
+    transform = BlockMissing(p_fault, p_noise, seed=9101112, same_length=True)
+    np.testing.assert_array_equal(
+        transform(SensorData(torch.ones(*shape, 1))).target_mask[..., 0], expected
+    )

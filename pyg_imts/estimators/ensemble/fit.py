@@ -93,7 +93,7 @@ def _suitable_parts(records: SensorRecord, table: Tensor) -> list[str]:
     count = len(records.length)
     readings = records.mask.sum(0).median() / count
     steps = (records.time[records.last_row] + 1).median()
-    is_dense = readings >= min(_DENSE_READINGS, _DENSE_SHARE * steps)
+    is_dense = readings >= (_DENSE_SHARE * steps).clamp(max=_DENSE_READINGS)
     wanted = {
         "kernels": is_dense or count < _FEW_RECORDS,
         "linear": min(table.shape) <= _MAX_LINEAR,

@@ -1,0 +1,50 @@
+"""One of the processes of `test_processes.py`. It notes its batches and its final weights."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+sys.path.append(sys.argv[1])
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+
+from pyg_imts import Classifier, Imputer
+from pyg_imts.cli.main import main
+from pyg_imts.estimators.archive import fingerprint
+from pyg_imts.training.module import NetworkModule
+
+notes, rank = {"weights": [], "batches": []}, os.environ["RANK"]
+step, end = NetworkModule.training_step, NetworkModule.on_train_end
+
+
+def training_step(self, batch):
+    if self.steps_done == 1:
+        notes["batches"].append(fingerprint(batch.get("features", batch.x)))
+    step(self, batch)
+
+
+def on_train_end(self):
+    moments = [list(each.state_dict()["state"].values()) for each in self.trainer.optimizers]
+    notes["weights"].append(fingerprint([dict(self.best_weights), moments, self.errors]))
+    end(self)
+
+
+NetworkModule.training_step, NetworkModule.on_train_end = training_step, on_train_end
+frame = pd.read_csv("in.csv", index_col=0, parse_dates=True)
+small = {"steps": 20, "checks": 2, "hidden_channels": 8, "window": 6}
+for model in ("sad", "dynimts"):
+    imputer = Imputer(model, model_params=small, random_state=None).fit(frame)
+    notes["weights"].append(fingerprint(imputer.transform(frame).to_numpy()))
+y = np.arange(60) % 2
+x = np.random.default_rng(0).standard_normal((60, 6, 2)) + 2 * y[:, None, None]
+notes["gain"] = Classifier("dynimts", model_params=small).fit(x, y).score(x, y) - 0.8
+Classifier(model_params=small | {"parts": ["network"], "folds": 2}).fit(x, y)
+
+sys.argv = ["pyg-imts", "impute", "in.csv", "-o", f"out{rank}.csv", "--max-time", "2"]
+try:
+    main()
+finally:
+    Path(f"rank{rank}.json").write_text(json.dumps(notes))

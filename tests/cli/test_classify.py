@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pyg_imts import Classifier
+
+FIT = "classify fit {} --labels labels.csv --save model --static age --static ward"
+
+
+@pytest.fixture
+def files(command, make_records, tmp_path):
+    """The same records as a long table and as a folder, and their labels in another order."""
+    records, labels = make_records(24)
+    ids = [f"{number:03}" for number in range(24)]
+    table = pd.concat(records, keys=ids, names=["patient"]).reset_index()
+    table.to_csv("long.csv", index=False)
+    (tmp_path / "folder").mkdir()
+    for name, record in zip(ids, records, strict=True):
+        record.to_csv(f"folder/{name}.csv")
+    labels = pd.Series(labels, pd.Index(ids, name="patient"), name="outcome")
+    labels[::-1].to_csv("labels.csv")
+    return table, labels
+
+
+def predictions(command, source, options=""):
+    assert command(f"{FIT.format(source)} {options}")[0] == 0
+    assert command(f"classify predict model {source} -o out.csv")[0] == 0
+    return pd.read_csv("out.csv", index_col=0, dtype={"patient": str, "record": str})
+
+
+def test_every_layout_gives_the_librarys_answer(command, files, tmp_path):
+    table, labels = files
+    classifier = Classifier(static=["age", "ward"], record="patient", time="time").fit(
+        table, labels
+    )
+    expected = classifier.predict_proba(table)
+
+    odd = pd.read_csv("folder/003.csv").rename(columns=str.upper).iloc[::-1]
+    (tmp_path / "folder/003.csv").write_text("Export\n\n" + odd.to_csv(sep=";", index=False))
+    pd.read_csv("folder/004.csv").to_excel("folder/004.xlsx", index=False)
+    (tmp_path / "folder/004.csv").unlink()
+    table.fillna(-1).to_csv("coded.csv", sep=";", decimal=",", index=False)
+    readings = table.melt(["patient", "time", "age", "ward"], var_name="what").dropna()
+    readings.to_parquet("readings.parquet", index=False)
+    sources = {
+        "long.csv": "",
+        "folder": "",
+        "coded.csv": "--na=-1",
+        "readings.parquet": "--sensor what",
+    }
+    for source, options in sources.items():
+        found = predictions(command, source, options)
+        assert found.index.tolist() == labels.index.tolist()
+        assert found["prediction"].tolist() == expected.idxmax(axis=1).tolist()
+        np.testing.assert_allclose(found[["p_sick", "p_well"]], expected, atol=1e-5, err_msg=source)
+
+    classifier.save("model")
+    assert command("classify predict model long.csv -o out.xlsx")[0] == 0
+    np.testing.assert_allclose(pd.read_excel("out.xlsx")["p_sick"], expected["sick"], atol=1e-5)
+
+
+def test_labels_as_a_spreadsheet_leaves_them(command, files):
+    expected, labels = predictions(command, "long.csv"), files[1]
+    labels.iloc[0] = labels.iloc[0].upper()
+    labels.set_axis(labels.index.astype(int)).to_csv("labels.csv", header=False)
+    pd.testing.assert_frame_equal(predictions(command, "long.csv"), expected)
+
+
+def test_the_label_is_never_a_reading_and_text_is_never_a_formula(command, files, tmp_path):
+    table, labels = files
+    table.assign(Outcome=table["patient"].map(labels == "sick") * 1).to_csv("long.csv", index=False)
+    labels.replace("sick", "=1+1").to_csv("labels.csv")
+    assert "Named like the label, so not used: 'Outcome'" in command(FIT.format("long.csv"))[2]
+    assert command("classify predict model long.csv -o out.csv")[0] == 0
+    assert ",'=1+1," in (tmp_path / "out.csv").read_text()
+
+
+def test_a_file_with_only_a_header_is_a_record_without_readings(command, files, tmp_path):
+    (tmp_path / "folder/007.csv").write_text("time,hr,temp,lab,age,ward\n")
+    assert 0 < predictions(command, "folder").loc["007", "p_sick"] < 1
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cause"),
+    [
+        ("labels.csv", "\n005,", "\n995,", "Record '005' has no label"),
+        ("labels.csv", "sick", "well", "one class"),
+        ("labels.csv", "outcome\n", "outcome\n005,other\n", "Record '005' has more than one"),
+        ("folder/005.csv", "ward\n", "ward\n0,<5,1,1,,\n", "line 2 of 005.csv, column 'hr': '<5'"),
+        ("folder/005.csv", "ward\n", "ward\n0,1\n", "005.csv: line 2 has 2 fields"),
+        (
+            "folder/005.csv",
+            "ward\n",
+            "ward\n0,1,1,1,3,\n",
+            "'age' is static, but varies in record '005'",
+        ),
+    ],
+)
+def test_an_error_names_its_cause(command, files, tmp_path, file, old, new, cause):
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    assert cause in command(FIT.format("folder"))[0]
+    assert not (tmp_path / "model").exists()
+
+
+def test_predict_refuses_what_does_not_fit(command, files):
+    command(FIT.format("long.csv"))
+    files[0].assign(stranger=1.5).to_csv("more.csv", index=False)
+    assert "'stranger'" in command("classify predict model more.csv -o out.csv")[0]
+    assert command("classify predict model more.csv -o out.csv --ignore stranger")[0] == 0
+    assert "needs a saved Imputer" in command("impute in.csv -o out.csv --load model")[0]
+    assert "among the records" in command("classify predict model folder -o folder/out.csv")[0]
