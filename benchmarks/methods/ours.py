@@ -28,8 +28,9 @@ class OurImputer(ImputationMethod):
 
     def fit(self, train: pd.DataFrame, layout: Layout) -> None:
         started = time.monotonic()
+        # Errors are plain differences for every method, so no column is filled as an angle.
         self.imputer = Imputer(
-            self.model, self.causal, self.max_time, self.settings, random_state=self.seed
+            self.model, self.causal, self.max_time, self.settings, random_state=self.seed, angles=()
         ).fit(train, positions=layout.positions)
         self.cut_short = _ran_out(started, self.max_time)
 

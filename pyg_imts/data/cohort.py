@@ -1,6 +1,7 @@
 """Users' records, in any of their forms, as one stack of rows."""
 
-from collections.abc import Hashable
+import contextlib
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,23 +22,41 @@ class Cohort:
         kind: Whether the times were dates, durations or numbers.
         is_long: The records came as a long frame.
         has_names: They came with column names.
+        is_untimed: A long frame's index only counted its rows.
+        categories: The columns that pandas held as categories.
         matrix_width: `T`, if they came as `[records, T]`, which scikit-learn calls features.
     """
 
     def __init__(self, records: Any, record: Hashable = None, time: Hashable = None) -> None:
-        self.is_long, self.has_names = False, True
+        self.is_long, self.has_names, self.is_untimed = False, True, False
         self.matrix_width: int | None = None
-        if isinstance(records, pd.Series) and records.dtype == object:
+        self.categories: set[Hashable] = set()
+        self._own_ids: pd.Index | None = None
+        if type(records) is dict:
+            raise ValueError("Expected a list of records, not a dict; pass list(records.values())")
+        if (
+            isinstance(records, pd.Series | np.ndarray)
+            and records.ndim == 1
+            and records.dtype == object
+        ):
             records = records.tolist()
+        if isinstance(records, list | tuple) and not records:
+            raise ValueError("There are no records")
         if isinstance(records, pd.DataFrame) and not _is_bare_matrix(records, record):
             self._from_long(records, record, time)
-        elif isinstance(records, list | tuple) and any(map(_is_table, records[:1])):
+        elif isinstance(records, list | tuple) and _are_tables(records):
             self._from_list(records, record, time)
         else:
             self._from_array(records)
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def is_evenly_numbered(self) -> bool:
+        return self.kind == "numbers" and bool(
+            (np.abs(np.diff(self.time))[np.diff(self.owner) == 0] == 1).all()
+        )
 
     def name(self, position: Any) -> str:
         return repr(self.ids[[int(position)]].tolist()[0])
@@ -53,6 +72,8 @@ class Cohort:
             for repeated in values.index[values.groupby(level=0).transform("nunique") > 1][:1]:
                 raise ValueError(f"Record {repeated!r} has more than one {what}")
             values = values[~values.index.duplicated()].reindex(self.ids)
+        elif self._is_by_id(values) and not values.index.equals(self._own_ids):
+            values = values[~values.index.duplicated()].reindex(self._own_ids)
         if isinstance(values, list | tuple):
             types = set(map(type, values))
             if tuple in types or (len(types) > 1 and any(issubclass(t, str) for t in types)):
@@ -65,6 +86,15 @@ class Cohort:
         for position in np.flatnonzero(pd.isna(values))[:1]:
             raise ValueError(f"Record {self.name(position)} has no {what}: it is absent or NaN")
         return values
+
+    def _is_by_id(self, values: Any) -> bool:
+        """Whether a list's frames carry their ids, and `values` is indexed by such ids."""
+        ids = self._own_ids
+        if ids is None or not isinstance(values, pd.Series):
+            return False
+        return values.index.name == ids.name or (
+            ids.dtype.kind not in "iuf" and ids.isin(values.index).any()
+        )
 
     def _from_long(self, frame: pd.DataFrame, record: Hashable, time: Hashable) -> None:
         if record is None and frame.index.nlevels == 2:
@@ -79,14 +109,18 @@ class Cohort:
             raise ValueError(f"Row {np.flatnonzero(ids.isna())[0]} has no record id")
         self.owner, unique = ids.factorize()
         self.ids, self.is_long = unique.rename(ids.name), True
-        if time is None and frame.index.dtype.kind not in "mMf" and frame.index.name is None:
-            # Such an index only numbers the rows of the whole table.
-            frame = frame.set_axis(pd.Series(self.owner).groupby(self.owner).cumcount())
+        index, self.categories = frame.index, _categories(frame)
+        self.is_untimed = time is None and index.dtype.kind in "iu" and index.name is None
+        self.is_untimed &= index.is_unique and (len(unique) > 1 or isinstance(index, pd.RangeIndex))
+        if self.is_untimed:
+            frame = frame.set_axis(index.to_series().groupby(self.owner).rank().to_numpy())
         self._set_rows(frame, time)
 
     def _from_list(self, tables: Any, record: Hashable, time: Hashable) -> None:
         self.has_names = isinstance(tables[0], pd.DataFrame | pd.Series)
         self.ids = pd.RangeIndex(len(tables))
+        for position in (n for n, table in enumerate(tables) if table is None):
+            raise ValueError(f"Record {position} is None; for no readings, give an empty frame")
         frames = [each if isinstance(each, pd.DataFrame) else pd.DataFrame(each) for each in tables]
         self.owner = np.arange(len(frames)).repeat([len(frame) for frame in frames])
         filled = {position: frame for position, frame in enumerate(frames) if len(frame)}
@@ -106,7 +140,16 @@ class Cohort:
                     f"and an earlier one has {time_kind(first.index)}"
                 )
         frame = pd.concat(filled.values() or [first], sort=False)
-        self._set_rows(frame.drop(columns=record) if record in frame else frame, time)
+        self.categories = _categories(first)
+        if record is None and frame.index.nlevels == 2:
+            frame = frame.droplevel(0)
+        elif record is not None and (record in frame or record in frame.index.names):
+            ids, frame = _extract(frame, record, "record")
+            groups = pd.Series(ids).groupby(self.owner)
+            for position in groups.nunique().loc[lambda count: count > 1].index[:1]:
+                raise ValueError(f"Record {position} holds several ids in {record!r}")
+            self._own_ids = pd.Index(groups.first().reindex(self.ids), name=record)
+        self._set_rows(frame, time)
 
     def _from_array(self, records: Any) -> None:
         if np.ma.isMaskedArray(records):
@@ -123,25 +166,46 @@ class Cohort:
 
     def _set_rows(self, frame: pd.DataFrame, time: Hashable) -> None:
         index = frame.index
-        if time is not None and self.has_names and len(frame):
+        if time is not None and self.has_names and (len(frame) or time in frame):
             index, frame = _extract(frame, time, "time")
         if index.nlevels == 1 and index.hasnans:
             raise ValueError(
                 f"Record {self.name(self.owner[index.isna()][0])} has a row with no time"
             )
-        times = as_time_index(index)
-        if isinstance(times, pd.RangeIndex) and index.dtype.kind not in "iu" and len(index):
+        is_text = index.nlevels == 1 and len(index) and isinstance(index[0], str)
+        times = _from_text(index) if is_text else as_time_index(index)
+        if times is None or (
+            isinstance(times, pd.RangeIndex) and index.dtype.kind not in "iu" and len(index)
+        ):
+            odd = (text for text in index.unique()[:1000] if _from_text(pd.Index([text])) is None)
+            row = np.argmax(index == next(odd, index[0]))
             raise ValueError(
-                f"Cannot read {index[0]!r} of record {self.name(self.owner[0])}, or a later entry, "
-                "as a time; give numbers, dates or durations"
+                f"Cannot read the times, such as {index[row]!r} of record "
+                f"{self.name(self.owner[row])}; give numbers, dates or durations"
             )
         self.frame, self.time, self.kind = frame, to_seconds(times), time_kind(times)
         for row in np.flatnonzero(np.isinf(self.time))[:1]:
             raise ValueError(f"Record {self.name(self.owner[row])} has an infinite time")
 
 
-def _is_table(item: Any) -> bool:
-    return isinstance(item, pd.DataFrame | pd.Series) or np.ndim(item) > 1
+def _are_tables(items: Any) -> bool:
+    """Unlike the rows of an array `[records, T]`, which are flat and of one length."""
+    if isinstance(items[0], pd.DataFrame | pd.Series) or np.ndim(items[0]) != 1:
+        return np.ndim(items[0]) > 0 or items[0] is None
+    return len(set(map(np.shape, items))) > 1
+
+
+def _categories(frame: pd.DataFrame) -> set[Hashable]:
+    return {name for name, dtype in frame.dtypes.items() if dtype == "category"}
+
+
+def _from_text(index: pd.Index) -> pd.Index | None:
+    """Numbers, durations such as `00:07:00` or ISO dates, whichever all entries are."""
+    for parse in (pd.to_numeric, pd.to_timedelta):
+        with contextlib.suppress(ValueError, TypeError):
+            return pd.Index(parse(index))
+    times = as_time_index(index)
+    return None if isinstance(times, pd.RangeIndex) else times
 
 
 def _is_bare_matrix(frame: pd.DataFrame, record: Hashable) -> bool:

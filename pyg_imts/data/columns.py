@@ -1,5 +1,6 @@
 """A table's columns as nodes and channels."""
 
+import unicodedata
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+
+def fold(name: str) -> str:
+    """`name` without what people vary as they type it: case, padding, a final full stop."""
+    return unicodedata.normalize("NFKC", name).strip().casefold().removesuffix(".")
 
 
 def sensor_of(label: Hashable) -> Hashable:
@@ -103,6 +109,8 @@ def numeric_values(frame: pd.DataFrame, place: Callable[[int], str] | None = Non
                 raise ValueError(
                     f"Column {label!r} holds {column.iloc[row]!r} at {place(row)}, not a number"
                 )
+    if (frame.dtypes == "object").any():
+        frame = frame.fillna(np.nan)  # NumPy cannot convert pandas' own NA.
     values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
     if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]

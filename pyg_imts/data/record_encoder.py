@@ -1,5 +1,6 @@
 """From a cohort's rows to scaled tensors, as learned from the training records."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,11 +10,12 @@ import pandas as pd
 import torch
 
 from pyg_imts.data.cohort import Cohort
-from pyg_imts.data.columns import Columns, numeric_values
+from pyg_imts.data.columns import Columns, fold, numeric_values
 from pyg_imts.data.sensor_record import SensorRecord
 
 _MAX_LEVELS = 64
 _LONG_RECORD, _OFTEN = 0.9, 0.01
+_STEPS_A_ROW, _ALWAYS_RESOLVED = 4, 256
 _FARTHEST = 1e9  # In spreads. Squares of it stay finite in float32.
 
 
@@ -26,6 +28,7 @@ class RecordEncoder:
         center: Of each sensor, then of each static feature.
         spread: Likewise. NaN for a column that had no value, which is then ignored.
         kind: Whether times are dates, durations or numbers.
+        is_untimed: The rows of each training record were simply numbered.
         counts_empty_rows: Rows without a reading extend a record, instead of being padding.
         step: The usual time between rows, which becomes the unit.
         duration: The steps that a long record lasts.
@@ -36,18 +39,27 @@ class RecordEncoder:
     center: np.ndarray
     spread: np.ndarray
     kind: str
+    is_untimed: bool
     counts_empty_rows: bool = False
     step: float = 1.0
     duration: float = 1.0
 
     @classmethod
     def fit(cls, cohort: Cohort, static: Sequence[Hashable]) -> Self:
+        if cohort.frame.columns.nlevels > 1:  # pandas pads a plain name with empty levels.
+            static = [
+                next((c for c in cohort.frame if c[0] == n and not any(c[1:])), n) for n in static
+            ]
         for name in static:
             if name not in cohort.frame.columns:
                 raise ValueError(f"No record has the column {name!r}, which 'static' names")
         sensors = Columns([name for name in cohort.frame.columns.tolist() if name not in static])
-        levels = {name: _levels(_constant(cohort, name)) for name in static}
-        encoder = cls(sensors, levels, np.zeros(0), np.zeros(0), cohort.kind)
+        levels = {
+            name: _levels(_constant(cohort, name), name in cohort.categories) for name in static
+        }
+        encoder = cls(
+            sensors, levels, np.zeros(0), np.zeros(0), cohort.kind, cohort.is_evenly_numbered
+        )
         encoder.counts_empty_rows = _ends_in_silence(cohort, sensors.labels)
         values, owner, time = encoder._readings(cohort)
         if np.isnan(values).all():
@@ -58,8 +70,11 @@ class RecordEncoder:
         waits = np.diff(time)[np.diff(owner) == 0]
         if waits.any():
             encoder.step = float(np.quantile(waits[waits > 0], 0.4, method="lower"))
-        spans = time[np.diff(owner, append=-1) != 0] / encoder.step
-        encoder.duration = float(np.quantile(spans, _LONG_RECORD)) + 1
+        span = float(np.quantile(time[np.diff(owner, append=-1) != 0], _LONG_RECORD))
+        # Sensors stamped a moment apart must not make the unit that moment.
+        rows = float(np.quantile(np.bincount(owner), _LONG_RECORD))
+        encoder.step = max(encoder.step, span / max(_STEPS_A_ROW * rows, _ALWAYS_RESOLVED))
+        encoder.duration = span / encoder.step + 1
         return encoder
 
     def encode(self, cohort: Cohort) -> SensorRecord:
@@ -67,6 +82,10 @@ class RecordEncoder:
         values, owner, time = self._readings(cohort)
         if len(values) and cohort.kind != self.kind:
             raise ValueError(f"Expected {self.kind} as row times, as in fit, got {cohort.kind}")
+        if cohort.is_untimed and not self.is_untimed:
+            raise ValueError(
+                "The records in fit had times, and this frame's index only counts rows"
+            )
         length = np.bincount(owner, minlength=len(cohort))
         if not length.all():
             places = length.cumsum()[length == 0]
@@ -137,8 +156,8 @@ def _constant(cohort: Cohort, name: Hashable) -> pd.Series:
     return groups.first().reindex(range(len(cohort)))
 
 
-def _levels(value: pd.Series) -> list[str] | None:
-    if value.dropna().infer_objects().dtype.kind in "fiub":
+def _levels(value: pd.Series, is_category: bool) -> list[str] | None:
+    if not is_category and value.dropna().infer_objects().dtype.kind in "fiub":
         return None
     if value.dtype.kind in "mM":
         raise ValueError(f"Static column {value.name!r} holds times; give numbers or categories")
@@ -148,9 +167,13 @@ def _levels(value: pd.Series) -> list[str] | None:
 
 
 def _as_text(value: pd.Series) -> pd.Series:
-    return value.astype(object).map(
-        lambda v: str(v).strip().casefold().removesuffix(".0"), na_action="ignore"
-    )
+    """One spelling for `01`, `1` and `1.0`, which a file may give as text or as a number."""
+
+    def spell(level: object) -> str:
+        text = fold(str(level))
+        return f"{float(text):.15g}" if re.fullmatch(r"-?\d{1,15}(\.\d+)?", text) else text
+
+    return value.astype(object).map(spell, na_action="ignore")
 
 
 def _scale(column: np.ndarray) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Tables at evenly spaced times."""
 
+import re
 from collections.abc import Collection, Hashable
 from typing import Any
 
@@ -13,6 +14,8 @@ from pyg_imts.data.times import as_time_index, to_seconds
 from pyg_imts.limits import check_size
 
 _MAX_GROWTH, _ALWAYS_ALLOWED = 20, 100_000
+_UNEVEN_GROWTH, _UNEVEN_SHARE = 3, 0.3
+_STRAY_ROWS, _STRAY_STEPS = 2, 200
 _MONTH = 2_629_746  # Seconds, on average.
 
 
@@ -23,16 +26,29 @@ def insert_absent_rows(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([frame, empty]).sort_index(kind="stable")
 
 
+def usual_step(times: pd.Index) -> float:
+    """In seconds, or the times' own numbers. A clock's jitter averages out."""
+    step, spacings = Timeline.fit([times]).step, np.diff(to_seconds(times))
+    near = spacings[np.abs(spacings - step) < step / 3]
+    return step if np.isclose(near, step, rtol=1e-3).sum() >= 0.9 * len(near) else near.mean()
+
+
 def absent_times(times: pd.Index, width: int) -> pd.Index:
     """The times that a sorted index skips, for a table of `width` columns."""
-    step = Timeline.fit([times]).step
+    step = usual_step(times)
     counts = (np.rint(np.diff(to_seconds(times)) / step) - 1).clip(min=0)
+    if counts.sum() > _UNEVEN_GROWTH * len(times) and np.mean(counts > 0) > _UNEVEN_SHARE:
+        raise ValueError("The times are too uneven to tell which rows are absent; resample them")
     _check_growth(times, len(times) + int(counts.sum()), width)
     before = np.arange(len(counts)).repeat(counts.astype(np.int64))
     number = np.arange(len(before)) - before.searchsorted(before) + 1
     if times.dtype.kind not in "mM":
         return pd.Index(
-            (times[before] + number * step).to_numpy().round(9).astype(times.dtype), name=times.name
+            (times[before] + number * step)
+            .to_numpy()
+            .round(9 * (times.dtype.kind == "f" and step % 1 > 0))
+            .astype(times.dtype),
+            name=times.name,
         )
     months = round(step / _MONTH)
     if (
@@ -47,7 +63,9 @@ def absent_times(times: pd.Index, width: int) -> pd.Index:
             time + offset(int(n) * months) for time, n in zip(times[before], number, strict=True)
         ]
         return pd.Index(dates, dtype=times.dtype, name=times.name)
-    return (times[before] + number * pd.Timedelta(round(step * 1e6), "us")).rename(times.name)
+    return (
+        times[before] + number * pd.Timedelta(round(step * 1e6), "us").round(_tick(times))
+    ).rename(times.name)
 
 
 def resample(
@@ -70,11 +88,17 @@ def bin_starts(times: pd.Index, step: Any, width: int) -> tuple[pd.Index, pd.Ind
     try:
         if not is_number and not isinstance(step, str | np.timedelta64) and np.isscalar(step):
             raise ValueError
+        if isinstance(step, str) and re.search(r"(?<![a-z])[MQY][SE]?$", step):  # Calendar steps.
+            raise ValueError
         step = float(step) if is_number else pd.Timedelta(step)
         if not step > 0 * step or (isinstance(step, pd.Timedelta) and step < pd.Timedelta("1us")):
             raise ValueError
     except (ValueError, TypeError):
-        expected = "a number, like the times" if is_number else "a duration such as '15min' or '1h'"
+        expected = (
+            "a number, like the times"
+            if is_number
+            else "a duration of days or less, such as '15min'"
+        )
         raise ValueError(f"Expected the step to be {expected}, got {step!r}") from None
     origin = times.min().normalize() if times.dtype.kind == "M" else 0 * step
     number = np.floor(np.asarray((times - origin) / step) + 1e-9).astype(np.int64)
@@ -82,16 +106,26 @@ def bin_starts(times: pd.Index, step: Any, width: int) -> tuple[pd.Index, pd.Ind
     grid = pd.Index(
         origin + pd.Index(np.arange(number.min(), number.max() + 1)) * step, name=times.name
     )
-    grid = pd.Index(grid.to_numpy().round(9), name=times.name) if is_number else grid
+    grid = pd.Index(grid.to_numpy().round(9), name=times.name) if is_number and step % 1 else grid
     return grid[number - number.min()], grid
 
 
+def _tick(times: pd.Index) -> str:
+    return "s" if (times == times.round("s")).all() else "us"
+
+
 def _check_growth(times: pd.Index, rows: int, width: int) -> None:
-    if rows > max(_MAX_GROWTH * len(times), _ALWAYS_ALLOWED):
-        jump = np.diff(to_seconds(times)).argmax()
-        raise ValueError(
-            f"An even grid would have {rows:,} rows, from {len(times):,}. The times jump from "
-            f"{times[jump]} to {times[jump + 1]}: correct that if it is a typing error, or choose "
-            "a longer step"
-        )
+    """Refuse a vast grid, and one that a stray row or two stretch far beyond all the others."""
+    seconds = np.unique(to_seconds(times))
+    if len(seconds) > 1:
+        jump = np.diff(seconds).argmax()
+        share = (seconds[jump + 1] - seconds[jump]) / np.ptp(seconds)
+        is_stray = min(jump + 1, len(seconds) - jump - 1) <= _STRAY_ROWS < len(seconds) / 2
+        is_stray &= share > 0.2 and share * rows > _STRAY_STEPS
+        if is_stray or rows > max(_MAX_GROWTH * len(times), _ALWAYS_ALLOWED):
+            before, after = times.unique()[[jump, jump + 1]]
+            raise ValueError(
+                f"An even grid would have {rows:,} rows, from {len(times):,}. The times jump from "
+                f"{before} to {after}: correct that if it is a typing error, or take a longer step"
+            )
     check_size(rows, width, "The even grid")

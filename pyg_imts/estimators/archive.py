@@ -64,7 +64,9 @@ def save(path: str | Path, kind: str, content: dict[str, Any]) -> None:
 
 def save_estimator(path: str | Path, kind: str, estimator: Any, fitted: dict[str, Any]) -> None:
     params = estimator.get_params() | {"device": str(estimator.device), "checkpoint": None}
-    lists = {k: v.tolist() for k, v in params.items() if isinstance(v, np.ndarray | pd.Index)}
+    lists = {k: list(v) for k, v in params.items() if isinstance(v, np.ndarray | pd.Index | set)}
+    if isinstance(params["random_state"], np.random.RandomState):
+        params["random_state"] = None
     save(
         path,
         kind,

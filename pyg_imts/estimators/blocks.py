@@ -12,6 +12,7 @@ from pyg_imts.estimators.pipeline import Beyond, Fill, Pipeline
 
 _BLOCK_CELLS, _MIN_BLOCK_ROWS = 2_000_000, 2048
 _MARGIN = 256
+_NO_READING = np.array([[0], [-np.inf]])
 
 
 def block_rows(pipeline: Pipeline) -> int:
@@ -85,11 +86,11 @@ def _beyond_each(pipeline: Pipeline, blocks: Iterable[Rows]) -> list[Beyond]:
         usable = ~(np.isnan(values) | pipeline.fences.outside(values))
         for found, row in ((firsts, usable.argmax(0)), (lasts, -1 - usable[::-1].argmax(0))):
             value = values[row, np.arange(len(row))]
-            found.append(np.where(usable.any(0), np.stack([value, time[row]]), [[0], [-np.inf]]))
+            found.append(np.where(usable.any(0), np.stack([value, time[row]]), _NO_READING))
         ends += [time[0], time[-1]]
 
     def nearest(readings: list[np.ndarray]) -> list[Reading]:
-        none = np.tile([[0], [-np.inf]], readings[0].shape[1])
+        none = np.tile(_NO_READING, readings[0].shape[1])
         carried = itertools.accumulate(
             readings[:-1], lambda a, b: np.where(b[1] > -np.inf, b, a), initial=none
         )

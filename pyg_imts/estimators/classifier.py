@@ -91,7 +91,11 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         codes, classes = _encode_labels(cohort, y)
         if groups is not None:
             groups = pd.factorize(cohort.align(groups, "group"))[0]
-        static = [self.static] if isinstance(self.static, str) else list(self.static)
+        static = (
+            [self.static]
+            if isinstance(self.static, str)
+            else list(() if self.static is None else self.static)
+        )
         encoder = RecordEncoder.fit(cohort, static)
         records = encoder.encode(cohort)
         matrix_width = cohort.matrix_width

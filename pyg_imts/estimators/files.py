@@ -43,8 +43,9 @@ def impute_file(
             coordinates.index = spelled_as(
                 coordinates.index, table.frame.columns.get_level_values(0)
             )
-        imputer = Imputer(**settings, verbose=True).fit(table.frame, positions=coordinates)
-        imputer.reading_ = {name: reading[name] for name in ("na", "sensor") if name in reading}
+        imputer = Imputer(**_resolved(settings, table), verbose=True)
+        imputer.fit(table.frame, positions=coordinates)
+        imputer.reading_ = {"na": reading.get("na", [])}
     if distributed.rank():
         return None
     if saved is not None:
@@ -59,7 +60,7 @@ def impute_file(
                 return Outcome(fill_in_chunks(imputer, source, outputs, reading), imputer, None)
             except NotChunkableError:
                 pass
-        table = io.read_table(source, **reading)
+        table = io.read_table(source, **reading, angles=imputer.angles_)
 
     own = table.frame.columns
     frame = table.frame.set_axis(spelled_as(own, imputer.validation_.index), axis=1)
@@ -70,9 +71,28 @@ def impute_file(
     table.write(filled.set_axis(own, axis=1), outputs.filled)
     if outputs.mask is not None:
         table.write_mask(filled.set_axis(own, axis=1), outputs.mask)
-    return Outcome(
-        summary.of_fill(frame, filled, imputer, table.text_columns), imputer, (frame, filled)
-    )
+    lines = summary.of_fill(frame, filled, imputer, table.text_columns)
+    if reading.keys() & {"insert_rows", "resample"}:
+        lines[0] = lines[0].replace(
+            "Read", f"Read {table.rows_in_file:,} rows, and made an even grid of"
+        )
+    return Outcome(lines, imputer, (frame, filled))
+
+
+def _resolved(settings: dict[str, Any], table: io.Table) -> dict[str, Any]:
+    """`settings` with the names that a user typed as the table's own labels."""
+    lists = {
+        key: table.columns_named(settings[key])
+        for key in ("angles", "covariates")
+        if key in settings
+    }
+    if "bounds" not in settings:
+        return settings | lists
+    named = settings["bounds"].items()
+    bounds = {
+        c: pair for name, pair in named for c in (table.columns_named([name]) if name else [None])
+    }
+    return settings | lists | {"bounds": bounds}
 
 
 def stream_lines(
@@ -81,8 +101,6 @@ def stream_lines(
     imputer = load_as(model, Imputer)
     stream = imputer.stream(state if state is not None and state.exists() else None)
     reading, known = remembered(imputer, reading), imputer.validation_.index
-    if "sensor" in reading:
-        raise ValueError(f"{model} was fitted to a long table, and a stream takes wide rows")
     if state is not None:
         io.check_output(state, table=False)
     spelled: list[pd.Index] = []

@@ -62,6 +62,7 @@ def fill_in_chunks(
                 counts += _write(table, answers[..., columns], write)
     rows, gaps, left = counts.tolist()
     lines = [f"Read {rows:,} rows of {len(columns):,} columns, in chunks."]
+    lines += summary.of_text(table.text_columns)
     return [*lines, summary.of_gaps(gaps, left, imputer), *summary.of_validation(imputer)]
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from pyg_imts.data.columns import fold
 from pyg_imts.estimators import archive
 from pyg_imts.estimators.classifier import Classifier, FittedClassifier
 from pyg_imts.estimators.fit_pipeline import Fitted
 from pyg_imts.estimators.imputer import Imputer
-from pyg_imts.io.header import fold
 
 _KINDS = {"model": (Imputer, Fitted), "classifier": (Classifier, FittedClassifier)}
 

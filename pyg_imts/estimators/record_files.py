@@ -6,11 +6,13 @@ from typing import Any
 import pandas as pd
 
 from pyg_imts import io
+from pyg_imts.data.columns import fold
 from pyg_imts.estimators.classifier import Classifier
 from pyg_imts.estimators.loading import load_as, remembered, spelled_as
 from pyg_imts.estimators.summary import listed
-from pyg_imts.io.header import fold
 from pyg_imts.training import distributed
+
+_ENOUGH_TO_TELL = 10
 
 
 def fit_files(
@@ -24,30 +26,36 @@ def fit_files(
 ) -> list[str]:
     """Fit and save, and give a summary. Under `torchrun`, only the first process saves."""
     io.check_outputs([source, labels_file], [], [save, settings.get("checkpoint")])
-    frame, static, texts = io.read_records(source, **reading, skip=[labels_file])
-    for name in set(map(fold, reading.get("static", ()))) - set(map(fold, static)):
-        raise ValueError(f"--static: no column is named {name!r}; there are {listed(frame)}")
+    frame, static, texts, ignored, time = io.read_records(source, **reading, skip=[labels_file])
+    for option, found in (("static", static), ("ignore", ignored)):
+        for name in reading.get(option, ()):
+            if fold(name) not in map(fold, found):
+                raise ValueError(
+                    f"--{option}: no column is named {name!r}; there are {listed(frame)}"
+                )
     labels, groups = io.read_labels(labels_file, frame.index.unique(0), label, group)
     # The label among the readings would make the model look perfect and be useless.
     answers = [
         name for name in frame if fold(name) == fold(labels.name or "") and name not in static
     ]
     frame = frame.drop(columns=answers)
+    _reject_answers(frame.drop(columns=static), labels)
 
     classifier = Classifier(static=static, verbose=True, **settings).fit(
         frame, labels, groups=groups
     )
     if distributed.rank():
         return []
-    kept = ("record", "time", "sensor", "na", "ignore")
-    classifier.reading_ = {name: reading[name] for name in kept if name in reading}
-    classifier.reading_ = remembered(classifier, {"ignore": answers + texts})
+    kept = {name: reading[name] for name in ("record", "sensor", "na") if name in reading}
+    classifier.reading_ = kept | {"time": time, "ignore": answers + texts + ignored}
     classifier.save(save)
 
     counts = labels[~labels.index.duplicated()].value_counts().sort_index()
     scores = classifier.validation_.loc["blend"]
     return [
         f"Read {counts.sum():,} records, in {len(frame):,} rows of {frame.shape[1]:,} columns.",
+        f"Time: {listed(time)}." if time else "No time column (--time), so rows are even steps.",
+        *[f"Left out: {listed(ignored)}."] * bool(ignored),
         *[f"Text, so not used without --static: {listed(texts)}."] * bool(texts),
         *[f"Named like the label, so not used: {listed(answers)}."] * bool(answers),
         f"{len(counts)} classes, with {counts.min():,} to {counts.max():,} records each.",
@@ -55,6 +63,14 @@ def fit_files(
         f"{counts.max() / counts.sum():.1%} for the commonest class, AUROC {scores['auroc']:.3f}, "
         f"AUPRC {scores['auprc']:.3f}, Brier score {scores['brier']:.3f}.",
     ]
+
+
+def _reject_answers(readings: pd.DataFrame, labels: pd.Series) -> None:
+    numbers = pd.to_numeric(labels[~labels.index.duplicated()], errors="coerce")
+    if numbers.nunique() > 1 and len(numbers) >= _ENOUGH_TO_TELL:
+        peaks = readings.groupby(level=0).max().reindex(numbers.index)
+        for name in peaks.columns[peaks.eq(numbers, axis=0).all()][:1]:
+            raise ValueError(f"column {name!r} holds the label itself; pass --ignore {name!r}")
 
 
 def predict_file(model: Path, source: Path, output: Path, reading: dict[str, Any]) -> list[str]:
@@ -68,7 +84,7 @@ def predict_file(model: Path, source: Path, output: Path, reading: dict[str, Any
     reading = {name: value for name, value in named.items() if value} | remembered(
         classifier, reading
     )
-    frame, _, texts = io.read_records(source, **reading, static=list(map(str, encoder.static)))
+    frame, _, texts, *_ = io.read_records(source, **reading, static=list(map(str, encoder.static)))
     known = pd.Index([*encoder.sensors.labels, *encoder.static])
     for name in set(spelled_as(pd.Index(texts), known)) & set(known):
         raise ValueError(f"{source}: column {name!r} holds text, and held readings in fit")

@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pyg_imts.io.grid import Grid, from_arrow, read_text
-from pyg_imts.io.header import fold, split_header
+from pyg_imts.data.columns import fold
+from pyg_imts.io.grid import Grid, find_encoding, from_arrow, read_text
+from pyg_imts.io.header import split_header
 from pyg_imts.io.numbers import NumberFormat
 from pyg_imts.io.reader import interpret
 from pyg_imts.io.table import Table
@@ -60,8 +61,9 @@ def read_chunks(
                     n for n in table.frame if fold(n) in folded or table.frame[n].notna().any()
                 ]
                 time = rows.clock.names
-                passed = [name for name in rows.body if name not in (*names, *time)]
-            table, rows = interpret(grid, time, None, numbers, day_first, passed)
+                passed = [name for name in rows.body if name not in (*names, *time, *rows.counters)]
+                counters = rows.counters
+            table, rows = interpret(grid, time, None, numbers, day_first, passed, counters)
             day_first = rows.clock.day_first
             for name in rows.texts[:1]:
                 raise ValueError(f"from line {rows.body.index[0]} on, column {name!r} holds text")
@@ -73,7 +75,7 @@ def read_chunks(
             if not rows.times.is_monotonic_increasing or (last is not None and times[0] < last):
                 raise NotChunkableError(f"{path}: its rows are not in order of time")
             last, count = times[-1], count + len(times)
-            yield table.as_chunk(times)
+            yield replace(table.as_chunk(times), text_columns=passed)
     except NotChunkableError:
         raise
     except (ValueError, pa.ArrowException, EOFError) as error:
@@ -90,6 +92,10 @@ def _text_grids(path: Path) -> Iterator[Grid]:
     """Each chunk is parsed below the file's own first lines, and keeps its line numbers."""
     head, skipped, grid = b"", 0, None
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        # Only a byte outside ASCII shows the encoding, and the first may come late.
+        pieces = iter(lambda: file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES), b"")
+        encoding = next((find_encoding(piece) for piece in pieces if not piece.isascii()), None)
+        file.seek(0)
         while data := file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES):
             if b"\0" in data[:100] or b"\n" not in head + data:
                 raise NotChunkableError(f"{path}: it is UTF-16, or has no line feeds")
@@ -100,6 +106,8 @@ def _text_grids(path: Path) -> Iterator[Grid]:
             if not data.strip(b"\r\n,;\t| "):
                 continue
             grid = read_text(head + data, path.suffix.lower(), grid.dialect if grid else None)
+            if encoding and grid.dialect and not head:
+                grid = replace(grid, dialect=replace(grid.dialect, encoding=encoding))
             top = head.count(b"\n")
             lines = grid.cells.index.where(grid.cells.index <= top, grid.cells.index + skipped)
             yield replace(

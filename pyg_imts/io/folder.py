@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pyg_imts.data.columns import fold
 from pyg_imts.io.atomic import StrPath
 from pyg_imts.io.grid import Dialect, Grid, read_grid, read_text
-from pyg_imts.io.header import fold, split_header
+from pyg_imts.io.header import is_data, split_header
 
 _TEXT = (".csv", ".tsv", ".psv", ".txt", ".dat")
 _OTHER = (".gz", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
@@ -92,13 +93,14 @@ def _read_group(
         if header == 1:
             starts = np.cumsum([0, *(text.count(b"\n") for text in texts)])
             member = starts.searchsorted(body.index - 2, side="right") - 1
-            lines = np.array(list(group))[member] * _LINES + body.index - starts[member]
-            return [(body.set_axis(lines), grid)]
+            index = np.array(list(group))[member] * _LINES + body.index - starts[member]
+            return [(body.set_axis(index), grid)]
     parts = []
     for number in group:
         try:
             grid = read_grid(files[number])
-            if (grid.cells != "").any(axis=1).sum() != 1:  # Else a header, and no readings.
+            lines = grid.cells[(grid.cells != "").any(axis=1)]
+            if len(lines) != 1 or is_data(lines.iloc[0].tolist()):  # Else only a header.
                 body = split_header(grid)[2]
                 parts.append((body.set_axis(number * _LINES + body.index), grid))
         except ValueError as error:

@@ -79,6 +79,13 @@ def _decompress(data: bytes) -> bytes:
     return gzip.decompress(data)
 
 
+def find_encoding(data: bytes) -> str:
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise ValueError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 CSV")
+    return "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding
+
+
 def find_separator(sample: str) -> str:
     marks = list(",;\t| " if all(" " in line for line in sample.splitlines()) else ",;\t|")
     dialect = clevercsv.Sniffer().sniff(sample.replace("\0", ""), delimiters=marks)
@@ -99,11 +106,7 @@ def read_text(data: bytes, suffix: str = "", earlier: Dialect | None = None) -> 
     """`earlier` is the dialect of the same file's earlier lines."""
     count = data.count(b"\n")
     check_size(count, 1, "it", _IN_CHUNKS)
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
-        raise ValueError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8 CSV")
-    encoding = "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding
-    del match  # It holds the whole text.
+    encoding = find_encoding(data)
     file = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
     head = list(islice(file, 30)) or [""]
     sample = [line[:_SNIFFED].strip("\r\n") + "\n" for line in head if line.strip()]

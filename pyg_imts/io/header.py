@@ -8,11 +8,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pyg_imts.data.columns import fold
 from pyg_imts.io.grid import Grid
 from pyg_imts.io.numbers import MISSING, NUMBER
 from pyg_imts.io.times import CLOCK, is_date
 
 COUNTER = re.compile(r"(?i)index|id|no\.?|nr\.?|row|record|step|#|unnamed: 0|__index_level_0__")
+RECORD_ID = re.compile(
+    r"(?i)(record|patient|subject|stay|case|sample|series|instance)[ _]?(id)?|id"
+)
 SENSOR_ID = re.compile(r"(?i)(sensor|station|site|device|node)[ _]?(id|name|code)?|id|name")
 
 
@@ -63,10 +67,6 @@ def find_column(name: str, names: Sequence[str], option: str) -> str:
     return matches[0]
 
 
-def fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
 def merge_spellings(cells: pd.Series) -> pd.Series:
     """Cells that differ only in letter case, all in their most common spelling."""
     usual: dict[str, str] = {}
@@ -79,7 +79,7 @@ def _find_header(top: pd.DataFrame) -> int | None:
     """The first line above the data that names every column; pandas leaves the first unnamed."""
     rows = top.to_numpy().tolist()
     for i, row in enumerate(rows):
-        if _is_data(row) and not _is_sensor_ids(row, rows[i + 1 :]):
+        if is_data(row) and not _is_sensor_ids(row, rows[i + 1 :]):
             return int(top.index[0]) if i else None
         needed = [any(column) for column in zip(*rows[i:], strict=True)]
         if all(cell or not need for cell, need in zip(row[1:], needed[1:], strict=True)):
@@ -87,7 +87,7 @@ def _find_header(top: pd.DataFrame) -> int | None:
     return int(top.index[0])
 
 
-def _is_data(row: list[str]) -> bool:
+def is_data(row: list[str]) -> bool:
     cells = [cell for cell in row if cell.lower() not in MISSING]
     numbers = sum(bool(re.fullmatch(NUMBER, cell)) for cell in cells)
     times = sum(bool(is_date(cell) or CLOCK.fullmatch(cell)) for cell in cells)

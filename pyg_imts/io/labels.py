@@ -4,9 +4,10 @@ import re
 
 import pandas as pd
 
+from pyg_imts.data.columns import fold
 from pyg_imts.io.atomic import StrPath
 from pyg_imts.io.grid import read_grid
-from pyg_imts.io.header import find_column, fold, merge_spellings, split_header
+from pyg_imts.io.header import RECORD_ID, find_column, merge_spellings, split_header
 
 _LABEL = re.compile(r"(?i)label|class|target|outcome|y")
 _NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "?")
@@ -17,7 +18,7 @@ def read_labels(
 ) -> tuple[pd.Series, pd.Series | None]:
     """The labels of the records `ids` as text, and their groups if `group` names a column.
 
-    The column of ids is the one that holds most of them. Other records are passed over.
+    The column of ids is found by its name and its cells. Other records are passed over.
     """
     try:
         grid = read_grid(path)
@@ -25,13 +26,8 @@ def read_labels(
         keys = _key(ids.to_series()) if _key(ids.to_series()).is_unique else None
         lookup = pd.Series(ids, ids if keys is None else keys.to_numpy())
         found = {n: (body[n] if keys is None else _key(body[n])).map(lookup) for n in body}
-        id_column = max(
-            found,
-            key=lambda n: (found[n].nunique(), fold(n) == fold(str(ids.name)), n != "column_1"),
-        )
+        id_column = _find_ids(found, ids)
         records = found[id_column]
-        if records.isna().all():
-            raise ValueError(f"no column holds the records' ids, such as {ids[0]!r}")
         first = pd.Series([id_column])
         lost = (first if keys is None else _key(first)).map(lookup).dropna()
         if header is not None and len(lost):  # What passed for the header is a record.
@@ -56,6 +52,19 @@ def read_labels(
 def _key(ids: pd.Series) -> pd.Series:
     """Ids without what a spreadsheet may change: case, leading zeros and a trailing `.0`."""
     return ids.str.casefold().str.replace(r"^0+(?=\d)|[.,]0$|\.[ctp]sv$|\.txt$", "", regex=True)
+
+
+def _find_ids(found: dict[str, pd.Series], ids: pd.Index) -> str:
+    """Row numbers can pass for ids, so a column's name decides among those that hold them."""
+    most = max(records.nunique() for records in found.values())
+    if not most:
+        raise ValueError(f"no column holds the records' ids, such as {ids[0]!r}")
+    likely = [name for name, records in found.items() if records.nunique() > most / 2]
+    for is_named in (lambda name: fold(name) == fold(str(ids.name)), RECORD_ID.fullmatch):
+        likely = list(filter(is_named, likely)) or likely
+    if not all(found[name].equals(found[likely[0]]) for name in likely):
+        raise ValueError(f"the columns {likely} all look like ids; name the right one {ids.name!r}")
+    return likely[0]
 
 
 def _find_label(label: str | None, names: list[str]) -> str:

@@ -80,6 +80,7 @@ class NumberFormat:
         try:
             numbers = text.cast(pa.float64())
         except pa.ArrowInvalid:
+            text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
             text = pc.replace_substring_regex(text, rf"\b[{_SPACES}](\d{{3}})\b", r"\1")
             numbers = pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None).cast("double")
         values = numbers.to_numpy(zero_copy_only=False)

@@ -98,7 +98,7 @@ def _plain_lines(grid: Grid, separator: str, dialect: Dialect) -> str | None:
     width = grid.cells.shape[1]
     if dialect.quote_all or width < 2 or (grid.widths != width).any():
         return None
-    columns = [pa.array(text) for _, text in grid.cells.items()]
+    columns = [pa.array(text, pa.large_string()) for _, text in grid.cells.items()]
     lines = pd.Series(
         pc.binary_join_element_wise(*columns, pa.scalar(separator, pa.large_string())), dtype="str"
     )

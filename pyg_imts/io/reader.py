@@ -1,14 +1,16 @@
 """Read a wide or long table of sensor readings."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyg_imts.data.columns import fold
 from pyg_imts.io.atomic import StrPath
 from pyg_imts.io.grid import Grid, read_grid, reject_cells
-from pyg_imts.io.header import find_column, fold, split_header
+from pyg_imts.io.header import find_column, split_header
 from pyg_imts.io.numbers import NumberFormat
 from pyg_imts.io.output import Sheet
 from pyg_imts.io.regrid import regrid
@@ -27,7 +29,7 @@ def read_table(
     decimal: str | None = None,
     insert_rows: bool = False,
     resample: Any = None,
-    angles: Collection[str] | str = "auto",
+    angles: Collection[Any] | str = "auto",
 ) -> Table:
     """Read delimited text, a workbook or Parquet.
 
@@ -52,8 +54,12 @@ def read_table(
         if insert_rows or resample is not None:
             sensor = sensor and find_column(sensor, list(rows.body), "--sensor")
             owner = table._offsets // len(rows.readings)
+            if angles != "auto":
+                angles = [label for label in table.columns_named(angles) if label in table.frame]
             grid = regrid(table._sheet, rows, table.frame, owner, sensor, numbers, resample, angles)
-            table, _ = interpret(grid, rows.clock.names, sensor, numbers, rows.clock.day_first)
+            time, day_first = rows.clock.names, rows.clock.day_first
+            even, _ = interpret(grid, time, sensor, numbers, day_first, counters=rows.counters)
+            return replace(even, rows_in_file=table.rows_in_file)
         return table
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
@@ -66,12 +72,20 @@ def interpret(
     numbers: NumberFormat,
     day_first: bool | None,
     passed: Sequence[str] = (),
+    counters: Sequence[str] = (),
 ) -> tuple[Table, Rows]:
     """The columns `passed` go through as text, whatever they hold."""
     header, names, body = split_header(grid)
     apart = [] if sensor is None else [find_column(sensor, list(body), "--sensor")]
     rows = read_rows(
-        body, [*apart, *passed], time, numbers, day_first, grid.dialect, header is not None
+        body,
+        [*apart, *passed],
+        time,
+        numbers,
+        day_first,
+        grid.dialect,
+        header is not None,
+        counters,
     )
     body, clock, times, parsed, readings, texts = rows
     if apart:
@@ -89,7 +103,7 @@ def interpret(
         typed[position[clock.names[0]]] = pd.Series(times, body.index)
     sheet = Sheet(grid, header, names, body.index, typed, numbers.decimal)
     columns = [position[name] for name in readings]
-    return Table(frame, texts, sheet, numbers, columns, places, offsets), rows
+    return Table(frame, texts, len(body), sheet, numbers, columns, places, offsets), rows
 
 
 def _arrange_wide(

@@ -1,6 +1,5 @@
 """Read records to classify: a long table, or a folder with one file a record."""
 
-import re
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -10,17 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pyg_imts.data.columns import fold
 from pyg_imts.io.atomic import StrPath
 from pyg_imts.io.folder import read_folder
 from pyg_imts.io.grid import read_grid, reject_cells
-from pyg_imts.io.header import find_column, fold, merge_spellings, split_header
+from pyg_imts.io.header import COUNTER, RECORD_ID, find_column, merge_spellings, split_header
 from pyg_imts.io.numbers import NumberFormat
 from pyg_imts.io.rows import Rows, read_rows, reject_long_table
 from pyg_imts.limits import check_size
-
-RECORD_ID = re.compile(
-    r"(?i)(record|patient|subject|stay|case|sample|series|instance)[ _]?(id)?|id"
-)
 
 
 class RecordTable(NamedTuple):
@@ -32,6 +28,10 @@ class RecordTable(NamedTuple):
     """The static columns, as the file spells them."""
     text_columns: list[str]
     """Those that were left out because they hold text."""
+    ignored: list[str]
+    """Those that were left out on request, or because they hold ids or count rows."""
+    time: list[str]
+    """The columns that gave the time."""
 
 
 def read_records(
@@ -62,7 +62,7 @@ def read_records(
         if Path(path).is_dir():
             folder = read_folder(Path(path), skip)
             body, dialect, ids = folder.body, folder.dialect, folder.owners
-            ignore = [*ignore, *filter(RECORD_ID.fullmatch, body), *filter(None, [record])]
+            ignore = [*ignore, *filter(None, [record])]
         else:
             grid = read_grid(path)
             body, dialect = split_header(grid)[2], grid.dialect
@@ -70,21 +70,43 @@ def read_records(
             ids = body.pop(_find_record(record, list(body)))
             reject_cells(ids, ids == "", "is no record id")
         ignored, constant = set(map(fold, ignore)), set(map(fold, static))
-        body = body[[name for name in body if fold(name) not in ignored]]
+        left_out = [name for name in body if fold(name) in ignored]
+        body = body.drop(columns=left_out)
         sensor = sensor and find_column(sensor, list(body), "--sensor")
         apart = [name for name in body if name == sensor or fold(name) in constant]
         numbers = NumberFormat(na, decimal, typed=dialect is None)
-        rows = read_rows(body, apart, time, numbers, day_first, dialect)
+        rows = read_rows(body, apart, time, numbers, day_first, dialect, folder is None)
         frame = _arrange(rows, ids.loc[rows.body.index], sensor, apart, numbers)
     except ValueError as error:
         raise ValueError(f"{path}: {folder.explain(str(error)) if folder else error}") from error
-    frame = frame[[name for name in frame if fold(name) not in ignored]]
+    dropped = [
+        n
+        for n in frame
+        if fold(n) in ignored or (fold(n) not in constant and _numbers_rows(frame[n]))
+    ]
+    frame = frame.drop(columns=dropped)
     if folder and len(empty := folder.names.difference(frame.index.levels[0])):  # Bare headers.
         index = pd.MultiIndex.from_product(
             [empty, frame.index.levels[1][:1]], names=frame.index.names
         )
         frame = pd.concat([frame, frame.iloc[:0].reindex(index)])
-    return RecordTable(frame, [name for name in frame if fold(name) in constant], rows.texts)
+    return RecordTable(
+        frame,
+        [name for name in frame if fold(name) in constant],
+        rows.texts,
+        left_out + dropped,
+        rows.clock.names,
+    )
+
+
+def _numbers_rows(column: pd.Series) -> bool:
+    """Whether it is named like an id or a counter, and behaves as one in each record."""
+    name = str(column.name)
+    if not (RECORD_ID.fullmatch(name) or COUNTER.fullmatch(name) or name == "column_1"):
+        return False
+    records = column.dropna().groupby(level=0)
+    is_id = name != "column_1" and (records.nunique() == 1).all()
+    return is_id or bool((records.diff().dropna().abs() == 1).all() and (column % 1 == 0).all())
 
 
 def _find_record(record: str | None, names: list[str]) -> str:

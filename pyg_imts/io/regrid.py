@@ -1,17 +1,20 @@
-"""A file's cells with rows at even times, spelled as the file spells its own."""
+"""A file's cells with rows at even times."""
 
+import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from pyg_imts.data.regular import absent_times, bin_starts, resample
+from pyg_imts.data.regular import absent_times, bin_starts, resample, usual_step
 from pyg_imts.io.grid import Grid
 from pyg_imts.io.numbers import NumberFormat, round_fills
 from pyg_imts.io.output import Sheet
 from pyg_imts.io.rows import Rows
-from pyg_imts.io.time_columns import CALENDAR
-from pyg_imts.io.time_spelling import spell_like
+from pyg_imts.io.time_spelling import TimeSpelling
+
+_ABOUT_A_DAY = pd.Timedelta("23h")
 
 
 def regrid(
@@ -30,41 +33,67 @@ def regrid(
     """
     if not rows.clock.names:
         raise ValueError("an even grid needs a time column; name it with --time")
-    old = sheet.grid.cells.loc[rows.body.index].set_axis(sheet.names, axis=1)
-    count, present = owner.max() + 1, pd.MultiIndex.from_arrays([rows.times, owner])
+    if rows.clock.is_clock and isinstance(step, str) and step[-1:].isalpha():
+        step = pd.Timedelta(step).total_seconds()
+    spelling = TimeSpelling(rows, numbers)
+    if spelling.offsets is not None and _steps_by_days(frame.index, step):
+        frame = frame.set_axis(spelling.use_local_days(frame.index))
+    old_times, sensors = spelling.times, range(owner.max() + 1)
+
     if step is None:
-        times = frame.index.unique().append(absent_times(frame.index, frame.shape[1]))
-        wanted = pd.MultiIndex.from_product([times, range(count)]).difference(present)
+        all_times = frame.index.unique().append(absent_times(frame.index, frame.shape[1]))
+        present = pd.MultiIndex.from_arrays([old_times, owner])
+        new = pd.MultiIndex.from_product([all_times, sensors]).difference(present)
+        if new.empty:
+            return sheet.grid
+        kept, wanted = len(present), present.append(new)
+        own = pd.Series(np.append(rows.body.index, np.full(len(new), np.nan)))
     else:
         frame = resample(frame, step, angles)
-        wanted = pd.MultiIndex.from_product([frame.index, range(count)])
+        kept, wanted = 0, pd.MultiIndex.from_product([frame.index, sensors])
+        own = pd.Series(np.nan, range(len(wanted)))
     times, owners = wanted.get_level_values(0), wanted.get_level_values(1).to_numpy()
 
-    new = pd.DataFrame("", range(len(wanted)), sheet.names, dtype="str")
+    # Each cell is copied from a line of the file, or is new text.
+    origins, lines = dict.fromkeys(sheet.names, own), rows.body.index.to_series()
     for name in [*rows.texts, *filter(None, [sensor])]:
-        groups = old[name].groupby(owner)
-        if name == sensor or (groups.nunique() == 1).all():  # Such as the name of the site.
-            new[name] = groups.first().to_numpy()[owners]
+        if name == sensor or (rows.body[name].groupby(owner).nunique() == 1).all():
+            origins[name] = own.fillna(pd.Series(lines.groupby(owner).first().to_numpy()[owners]))
         elif step is not None:
-            starts = bin_starts(rows.times, step, 1)[0]
-            first = old[name].mask(old[name] == "").groupby([starts, owner]).first()
-            new[name] = first.reindex(wanted).fillna("").to_numpy()
-    for name, cells in _spell_times(rows, times, numbers).items():
-        new[name] = cells
+            bins = [bin_starts(old_times, step, 1)[0], owner]
+            origins[name] = lines.mask(rows.body[name] == "").groupby(bins).first().reindex(wanted)
+    texts: dict[str, Any] = spelling.spell(times[kept:])
+    if step is not None:
+        for name, means in zip(
+            rows.readings, frame.to_numpy().reshape(len(wanted), -1).T, strict=True
+        ):
+            rounded = round_fills(means, np.fmin.reduce(means), np.fmax.reduce(means))
+            texts[name] = numbers.format(rounded).fill_null("").to_numpy(zero_copy_only=False)
 
-    if step is None:
-        new = pd.concat([old, new])
-        times, owners = rows.times.append(times), np.append(owner, owners)
-    else:
-        means = frame.to_numpy().reshape(len(wanted), -1)
-        for name, values in zip(rows.readings, means.T, strict=True):
-            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-            new[name] = numbers.format(round_fills(values, low, high)).fill_null("").to_pandas()
-    top = sheet.grid.cells.loc[: rows.body.index[0] - 1]
-    body = new.iloc[_order(rows.times, owner, times, owners)].set_axis(top.columns, axis=1)
-    cells = pd.concat([top, body], ignore_index=True).rename(lambda line: line + 1)
-    widths = [*sheet.grid.widths[top.index], *[sheet.grid.widths[rows.body.index[0]]] * len(body)]
-    return Grid(cells, pd.Series(widths, cells.index), sheet.grid.dialect)
+    grid, order = sheet.grid, _order(old_times, owner, times, owners)
+    top, cells, typed = grid.cells.loc[: rows.body.index[0] - 1], {}, {}
+    for column, name in enumerate(sheet.names):
+        origin = origins[name].to_numpy()
+        text = grid.cells[column].reindex(origin).fillna("").to_numpy(copy=True)
+        if name in texts:
+            text[kept:] = texts[name]
+        cells[column] = pd.array([*top[column], *text[order]], dtype="str")
+        if column in grid.typed and (name not in texts or name in rows.clock.names):
+            lines_read = np.append(top.index, origin[order])
+            stamps = times[order] if name in texts else None
+            typed[column] = _stored(grid, column, lines_read, stamps, cells[column])
+    index = grid.cells.index[0] + np.arange(len(top) + len(order))
+    widths = [*grid.widths[top.index], *[grid.widths[rows.body.index[0]]] * len(order)]
+    return Grid(
+        pd.DataFrame(cells, index), pd.Series(widths, index), grid.dialect, typed, grid.schema
+    )
+
+
+def _steps_by_days(times: pd.Index, step: Any) -> bool:
+    try:
+        return pd.Timedelta(f"{usual_step(times)}s" if step is None else step) >= _ABOUT_A_DAY
+    except ValueError:
+        return False  # `resample` says what is wrong with it.
 
 
 def _order(
@@ -78,45 +107,26 @@ def _order(
     return np.lexsort((time, sensor) if is_by_sensor else (sensor, time))
 
 
-def _spell_times(rows: Rows, times: pd.Index, numbers: NumberFormat) -> dict[str, np.ndarray]:
-    (codes, new), names = times.factorize(), rows.clock.names
-    if rows.clock.is_number:
-        return {names[0]: np.array(numbers.format(new.to_numpy(dtype=float)).to_pylist())[codes]}
-    if rows.clock.is_clock:
-        texts = [f"{t // 3600:02.0f}:{t // 60 % 60:02.0f}:{t % 60:02g}" for t in new]
-        return {names[0]: np.array(texts)[codes]}
-    spelled = {name: spell_like(rows.body[name], rows.times, new) for name in names}
-    calendar = {name.lower(): name for name in rows.numbers if name.lower() in CALENDAR}
-    clocks = _local_clocks(rows, calendar, new) if calendar else ()
-    spelled |= {name: spell_like(rows.body[name], *clocks) for name in calendar.values()}
-    if not _reads_back(rows, [spelled[name] for name in names], new):
-        # ISO 8601, in as many columns as the file has.
-        forms: dict[int, list[Any]] = {1: [None], 2: ["%Y-%m-%d", "%H:%M:%S"]}
-        fields = forms.get(len(names), ["%Y", "%m", "%d", "%H", "%M", "%S"])
-        iso = [
-            new.astype(str) if code is None else new.strftime(code) for code in fields[: len(names)]
-        ]
-        if not _reads_back(rows, iso, new):
-            raise ValueError(f"the columns {names} cannot hold the times of the even grid")
-        spelled |= dict(zip(names, iso, strict=True))
-    return {name: cells.to_numpy()[codes] for name, cells in spelled.items() if cells is not None}
+def _stored(grid: Grid, column: int, lines: np.ndarray, times: pd.Index | None, text: Any) -> Any:
+    """A column in the type that a workbook or Parquet gave it: copied from `lines`, or `times`."""
+    old, is_new = grid.typed[column], np.isnan(lines)
+    position = np.nan_to_num(lines - grid.cells.index[0]).astype(np.int64)
+    if grid.schema is not None:
+        if times is None:
+            return old.take(pa.array(position, mask=is_new))
+        is_date = pa.types.is_timestamp(old.type) or pa.types.is_date(old.type)
+        values = pa.array(times if is_date else text[1:]).cast(old.type)
+        return pa.chunked_array([pa.nulls(1, old.type), values])
 
-
-def _local_clocks(rows: Rows, calendar: dict[str, str], new: pd.Index) -> tuple[pd.Index, ...]:
-    """The old and new times as the calendar columns count them, which may be local beside UTC."""
-    parts = ("year", "month", "day", "hour")
-    if getattr(new, "tz", None) is None or not calendar.keys() >= set(parts):
-        return rows.times, new
-    local = pd.to_datetime({p: rows.numbers[calendar[p]] for p in parts}, errors="coerce", utc=True)
-    offsets = pd.Series(pd.DatetimeIndex(local) - rows.times.floor("h"), rows.times)
-    offsets = offsets.fillna(pd.Timedelta(0)).groupby(level=0).first()
-    return tuple(t + offsets.reindex(t, method="nearest").to_numpy() for t in (rows.times, new))
-
-
-def _reads_back(rows: Rows, columns: list[Any], times: pd.Index) -> bool:
-    if any(column is None for column in columns):
-        return False
-    try:
-        return [rows.clock.parse(0, cells) for cells in zip(*columns, strict=True)] == list(times)
-    except ValueError:
-        return False
+    cells = ["" if new else old[at] for at, new in zip(position, is_new, strict=True)]
+    if times is not None:
+        kinds, start = set(map(type, old)), len(cells) - len(times)
+        for row in np.flatnonzero(is_new):
+            time = times[row - start]
+            if kinds & {datetime.date, datetime.datetime}:
+                cells[row] = time.to_pydatetime() if datetime.datetime in kinds else time.date()
+            elif datetime.time in kinds:
+                cells[row] = datetime.time.fromisoformat(text[row])
+            else:
+                cells[row] = float(text[row]) if kinds & {int, float} else text[row]
+    return tuple(cells)

@@ -23,6 +23,10 @@ class Rows(NamedTuple):
     readings: dict[str, np.ndarray]
     texts: list[str]
 
+    @property
+    def counters(self) -> list[str]:
+        return [name for name in self.numbers if name not in self.readings]
+
 
 def read_rows(
     body: pd.DataFrame,
@@ -32,8 +36,12 @@ def read_rows(
     day_first: bool | None,
     dialect: Dialect | None,
     has_header: bool = True,
+    counters: Collection[str] = (),
 ) -> Rows:
-    """Interpret all columns but those in `apart`. `numbers` learns the decimal mark."""
+    """Interpret all columns but those in `apart`. `numbers` learns the decimal mark.
+
+    `counters` are known not to hold readings.
+    """
     samples = {name: _sample(body[name]) for name in body if name not in apart}
     clock = TimeColumns(samples, time, day_first)
     candidates = [name for name in samples if name not in clock.names]
@@ -52,7 +60,7 @@ def read_rows(
     for name, values in parsed.items():
         is_unnamed_index = has_header and name == "column_1"
         is_counter = (is_unnamed_index or COUNTER.fullmatch(name)) and _counts_rows(values)
-        if not (is_counter or (clock.names and name.lower() in CALENDAR)):
+        if not (is_counter or name in counters or (clock.names and name.lower() in CALENDAR)):
             numbers.reject_codes(body[name], values)
             readings[name] = values
     if not readings:

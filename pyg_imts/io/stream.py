@@ -59,6 +59,8 @@ def fill_lines(
             filler = _RowFiller(
                 labels, cells, TimeColumns(samples, time, day_first), numbers, separator
             )
+            if not filler.fields:
+                raise ValueError(f"line {number} holds no readings; put no title above the header")
         if filler is None or len(cells) != len(names) or not (fills := filler(number, cells, fill)):
             yield line
             continue

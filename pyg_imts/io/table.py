@@ -1,11 +1,13 @@
 """A file's readings as a frame, and the way from the frame back into the file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyg_imts.data.columns import fold
 from pyg_imts.io.atomic import StrPath
 from pyg_imts.io.grid import Grid
 from pyg_imts.io.header import name_columns
@@ -20,15 +22,32 @@ class Table:
     Attributes:
         frame: The readings as float64, NaN where missing, oldest row first.
         text_columns: The names of the columns that pass through as text.
+        rows_in_file: The file's rows of data, before any even grid.
     """
 
     frame: pd.DataFrame
     text_columns: list[str]
+    rows_in_file: int
     _sheet: Sheet
     _numbers: NumberFormat
     _readings: list[int]  # the file's columns that are in the frame
     _rows: np.ndarray  # for each row of the file, its row in the frame...
     _offsets: np.ndarray  # ...and its sensor's first column there
+
+    def columns_named(self, names: Iterable[Any]) -> list[Any]:
+        """The labels that `names` mean as columns, sensors or variables. An unknown one stays."""
+        # A long table's only variable is not part of its labels.
+        shared = [self._sheet.names[self._readings[0]]] * (len(self._readings) == 1)
+
+        def parts(label: Any) -> set[str]:
+            return {fold(str(part)) for part in (label if isinstance(label, tuple) else [label])}
+
+        def named(name: Any) -> list[Any]:
+            labels = self.frame.columns.tolist()
+            exact = [label for label in labels if label == name]
+            return exact or [c for c in labels if parts(name) <= parts(c) | set(map(fold, shared))]
+
+        return [label for name in names for label in named(name) or [name]]
 
     def write(self, values: pd.DataFrame, path: StrPath) -> None:
         """Write the input with its gaps taken from `values`, which is shaped like `frame`."""

@@ -49,7 +49,7 @@ def write_report(
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         title=title,
-        summary=summary.of_fill(frame, filled, imputer, []),
+        summary=summary.of_fill(frame, filled, imputer),
         figures={name: _inline(figure) for name, figure in figures.items()},
         columns=columns.to_dict("records"),
     )

@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import time
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,8 @@ class Checkpoint:
 
     def _read(self) -> list[Any]:
         try:
+            if not zipfile.is_zipfile(self.path):
+                raise EOFError
             saved = torch.load(self.path, "cpu", weights_only=True)
             fit, networks = saved["fit"], saved["networks"]
         except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, OSError):

@@ -109,3 +109,34 @@ def test_predict_refuses_what_does_not_fit(command, files):
     assert command("classify predict model more.csv -o out.csv --ignore stranger")[0] == 0
     assert "needs a saved Imputer" in command("impute in.csv -o out.csv --load model")[0]
     assert "among the records" in command("classify predict model folder -o folder/out.csv")[0]
+
+
+def test_row_numbers_are_taken_neither_for_ids_nor_for_readings(command, files):
+    table, labels = files
+    expected = predictions(command, "folder").to_numpy()
+    for name, rows in table.groupby("patient"):
+        rows.assign(patient=int(name)).reset_index(drop=True).to_csv(f"folder/{name}.csv")
+    labels.sample(frac=1, random_state=0).reset_index().rename_axis("row").to_csv("labels.csv")
+    assert (predictions(command, "folder").to_numpy() == expected).all()
+
+
+def test_a_code_is_the_same_level_in_any_file(command, files):
+    table = files[0].assign(
+        ward=files[0]["patient"].map(files[1]).map({"sick": "01", "well": "ER"})
+    )
+    table.to_csv("long.csv", index=False)
+    expected = predictions(command, "long.csv")
+    table.query("ward == '01'").to_csv("some.csv", index=False)
+    command("classify predict model some.csv -o out.csv")
+    np.testing.assert_allclose(
+        pd.read_csv("out.csv")["p_sick"], expected["p_sick"][files[1] == "sick"], atol=1e-5
+    )
+
+
+def test_a_column_that_holds_the_label_stops_the_fit(command, files):
+    labels = (files[1] == "sick") * 1
+    labels.to_csv("labels.csv")
+    files[0].assign(died=files[0]["patient"].map(labels)).to_csv("long.csv", index=False)
+    assert "--ignore 'died'" in command(FIT.format("long.csv"))[0]
+    assert "no column is named 'dead'" in command(FIT.format("long.csv") + " --ignore dead")[0]
+    assert "Time: 'time'" in command(FIT.format("long.csv") + " --ignore died")[2]

@@ -83,8 +83,9 @@ def test_the_gas_sensors_text_and_workbook_agree(command, real_data):
         pd.testing.assert_frame_equal(frame.where(gappy.notna()), gappy, check_exact=True)
         assert (frame > -10).all(axis=None)
         filled.append(frame)
-    # The text file rounds the workbook's readings.
-    assert ((filled[0] - filled[1]).abs().mean() / gappy.std()).max() < 0.03
+    # The text file rounds the readings, which moves the fills about as far as another seed does.
+    apart = (filled[0] - filled[1]).where(gappy.isna()).abs().mean() / gappy.std()
+    assert (apart.median() < 0.06, apart.max() < 0.2) == (True, True)
 
 
 def test_the_airports_weather(command, real_data):
@@ -101,3 +102,12 @@ def test_the_airports_weather(command, real_data):
     assert (
         after.mask(before.reindex(after.index).notna())["wind_speed"].dropna().between(0, 45).all()
     )
+
+
+def test_a_lone_variable_can_be_named_and_a_loaded_model_resamples_its_angles(command, tmp_path):
+    rows = [f"2024-01-01 0{hour}:00,A,{350 if hour % 2 else 10}\n" for hour in range(4)]
+    (tmp_path / "in.csv").write_text("time,site,WD\n" + "".join(rows))
+    for options in ("--angle wd --bounds wd=0:360 --save model", "--load model"):
+        status, _, err = command(f"impute in.csv -o out.csv --sensor site --resample 2h {options}")
+        assert (status, pd.read_csv("out.csv")["WD"].tolist()) == (0, [0, 0])
+        assert "Read 4 rows, and made an even grid of 2 rows" in err

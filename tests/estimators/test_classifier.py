@@ -255,3 +255,51 @@ def test_real_speakers_with_half_of_the_readings_hidden(real_data):
             np.random.default_rng(0).random((len(frame), 12)) < 0.5
         )
     assert Classifier(record="record", time="time").fit(train, y).score(test, truth) > 0.95
+
+
+def test_a_list_that_carries_its_ids_is_matched_by_them(cohort):
+    frame, ids = as_long(cohort[0])
+    records, labels = [rows for _, rows in frame.groupby("id")], pd.Series(cohort[1], ids)[::-1]
+    assert quick(record="id", time="time").fit(records, labels).score(records, labels) > 0.9
+
+
+def test_an_unnamed_index_is_time_unless_it_counts_the_rows(cohort):
+    records = [r.set_axis(r.index.astype(int).rename(None)) for r in cohort[0]]
+    fitted = quick(record="id").fit(records, cohort[1])
+    frame = pd.concat(r.assign(id=number) for number, r in enumerate(records))
+    np.testing.assert_allclose(fitted.predict_proba(frame), fitted.predict_proba(records))
+    with pytest.raises(ValueError, match="only counts rows"):
+        fitted.predict(frame.reset_index(drop=True))
+
+
+def test_sensors_stamped_a_moment_apart_keep_the_grid_small(cohort):
+    apart = [pd.concat([r[["hr"]], r[["temp"]].set_axis(r.index + 1e-4)]) for r in cohort[0]]
+    assert Classifier(model_params=LIGHT).fit(apart, cohort[1]).fitted_.encoder.duration < 300
+
+
+def test_labels_of_pure_noise_validate_as_chance(make_records):
+    scores = [
+        quick().fit(*make_records(40, seed=seed, effect=0)).validation_["auroc"]
+        for seed in range(4)
+    ]
+    assert 0.35 < np.mean(scores) < 0.7
+    assert np.min(scores) > 0.15
+
+
+def test_other_ways_to_spell_the_same_records(cohort):
+    records, labels = cohort[0][:30], cohort[1][:30]
+    expected = quick().fit(records, labels).predict_proba(records)
+    codes = {"A": 1, "B": 2}
+    for respell in (
+        lambda r: r.assign(ward=pd.Categorical(r["ward"].map(codes))),
+        lambda r: r.assign(lab=r["lab"].astype("Float64").astype(object)),
+        lambda r: r.set_axis(
+            pd.MultiIndex.from_arrays([r.columns, ["x", "x", "x", "", ""]]), axis=1
+        ),
+        lambda r: r.set_axis(pd.to_timedelta(r.index, "h").astype(str)),
+        lambda r: r.set_axis((r.index + 1000).astype(int).astype(str)),
+    ):
+        same = list(map(respell, records))
+        np.testing.assert_allclose(
+            quick().fit(same, labels).predict_proba(same), expected, atol=1e-4
+        )

@@ -28,7 +28,9 @@ def test_ridge_scores_held_out_records_as_a_refit_does(width, grouped, monkeypat
     np.testing.assert_allclose(model.scores(x), plain.fit(z, target).predict(z), atol=1e-4)
     held = folds.splits[0][1].numpy() if grouped else np.array([7])
     plain.fit(np.delete(z, held, 0), np.delete(target, held, 0))
-    np.testing.assert_allclose(held_out[held], plain.predict(z[held]), atol=1e-4)
+    np.testing.assert_allclose(
+        held_out[held], plain.predict(z[held]) - np.delete(target, held, 0).mean(0), atol=1e-4
+    )
 
 
 def test_a_kernel_feature_is_the_share_of_outputs_above_its_threshold():

@@ -51,7 +51,7 @@ class Recipe:
         if recipe.parts is not None and not (recipe.parts and set(recipe.parts) <= set(PARTS)):
             raise ValueError(f"Expected 'parts' as a list among {PARTS}, got {recipe.parts!r}")
         for name, least in (("folds", 2), ("rounds", 1), ("thresholds", 1)):
-            if own.get(name, least) < least:
+            if own.get(name) is not None and own[name] < least:
                 raise ValueError(f"Expected {name!r} of at least {least}, got {own[name]}")
         return recipe
 

@@ -40,10 +40,16 @@ class Ridge:
 
         penalty = min(width * _PENALTIES, key=lambda p: torch.div(*residuals(p)).square().sum())
         residual, free = residuals(penalty)
-        held_out = residual / free
+        # Leaving records out also moves the intercept against them, which is no evidence.
+        held_out = residual / free - target / (count - 1)
         for _, held in folds.splits if folds.is_grouped else ():
-            hat = (basis[held] * energy / (energy + penalty)) @ basis[held].T + 1 / count
-            held_out[held] = torch.linalg.solve(torch.eye(len(held)) - hat, residual[held])
+            root = basis[held] * (energy / (energy + penalty)).sqrt()
+            root = F.pad(root, (0, 1), value=count**-0.5)
+            inner = torch.eye(root.size(1)) - root.T @ root  # Woodbury's identity.
+            held_out[held] = residual[held] + root @ torch.linalg.solve(
+                inner, root.T @ residual[held]
+            )
+            held_out[held] -= target[held].sum(0) / (count - len(held))
 
         dual = basis @ (projected / (energy + penalty)[:, None])
         leading = (basis / (energy * width).sqrt())[:, :_COMPONENTS]
