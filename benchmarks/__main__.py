@@ -101,10 +101,10 @@ def _fills(out: Path, job: Job) -> Path | None:
 def time_suite(
     suite: Annotated[str, typer.Argument(help=", ".join(speed.SUITES))], out: Out = None
 ) -> None:
-    """Time layers, training steps or estimators."""
+    """Time layers, training steps, estimators or whole jobs."""
     cases, rate = pick(speed.SUITES, suite), round(speed.matmul_gflops())
     for result in cases():
-        results.append(result | {"matmul_gflops": rate} | results.setup(), out)
+        results.append(results.setup() | result | {"matmul_gflops": rate}, out)
 
 
 @app.command("report")

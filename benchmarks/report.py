@@ -70,6 +70,9 @@ def _comparison(runs: pd.DataFrame) -> pd.DataFrame:
 
 def _speed(runs: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame({"Case": runs["case"], "Seconds": _digits(runs["seconds"], 3)})
+    if "note" in runs:
+        peak = runs["peak_mib"].map("{:,.0f}".format, na_action="ignore")
+        return table.assign(**{"Peak MiB": peak, "Note": runs["note"]})
     if "peer" in runs:
         table["Peer"], table["Its seconds"] = runs["peer"], _digits(runs["peer_seconds"], 3)
         table["Times faster"] = (runs["peer_seconds"] / runs["seconds"]).map("{:.1f}".format)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import GATConv, GCNConv
 
-from benchmarks import reference
+from benchmarks import reference, scale
 from pyg_imts import Imputer
 from pyg_imts.metrics import masked_mae
 from pyg_imts.models import DynIMTS
@@ -115,6 +115,13 @@ def training_steps(
             "seconds": seconds,
             "peer_seconds": plain,
         }
+        model.refresh = 4
+        yield {
+            "case": "the same with refresh=4",
+            "peer": "plain equations",
+            "seconds": median_seconds(partial(step, model, *inputs))[0],
+            "peer_seconds": plain,
+        }
 
 
 def estimators(rows: int = 500, sensors: int = 36) -> Iterator[dict[str, Any]]:
@@ -149,4 +156,5 @@ SUITES: dict[str, Callable[[], Iterator[dict[str, Any]]]] = {
     "layers": layers,
     "step": training_steps,
     "estimators": estimators,
+    "scale": scale.jobs,
 }

@@ -21,7 +21,7 @@ class Gain(ImputationMethod):
 
     def fit(self, train: pd.DataFrame, layout: Layout) -> None:
         deadline = time.monotonic() + (self.max_time or np.inf)
-        self.scaler = MinMaxScaler()
+        self.mean, self.scaler = train.mean(), MinMaxScaler()
         values, known = with_mask(self.scaler.fit_transform(train.to_numpy(np.float32)))
         values, known = values[known.any(1)], known[known.any(1)]
         self.generator, critic = _network(train.shape[1]), _network(train.shape[1])
@@ -45,7 +45,8 @@ class Gain(ImputationMethod):
     def fill(self, gappy: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
         estimate = self._generate(*with_mask(self.scaler.transform(gappy.to_numpy(np.float32))))
         values = self.scaler.inverse_transform(estimate.numpy())
-        return gappy.fillna(pd.DataFrame(values, gappy.index, gappy.columns))
+        values[gappy.isna().all(axis=1)] = np.nan  # Like the other row methods, it needs a reading.
+        return gappy.fillna(pd.DataFrame(values, gappy.index, gappy.columns)).fillna(self.mean)
 
     def _generate(self, x: Tensor, mask: Tensor) -> Tensor:
         noisy = torch.where(mask, x, 0.01 * torch.rand_like(x))

@@ -1,7 +1,7 @@
 """Users' records, in any of their forms, as one stack of rows."""
 
 import contextlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np

@@ -42,6 +42,7 @@ MODELS = ("auto", "gaussian", "dynimts", "sad")
 _MAX_BATCH_SIZE = 32
 _WIDEST = 50  # Further columns earn no more steps, so that a short table is always quick.
 _SET_BY_THE_TABLE = {"num_nodes", "in_channels", "num_features", "num_neighbors", "causal"}
+_FOR_CLASSIFYING = {"num_classes", "static_channels"}
 
 
 @dataclass
@@ -61,7 +62,11 @@ class Recipe:
         params, effort = params or {}, _EFFORTS.get(model)
         parts = [{field.name for field in fields(GaussianSettings)}, set(), set(), set()]
         if effort is not None:
-            parts[1] = inspect.signature(effort.network).parameters.keys() - _SET_BY_THE_TABLE
+            parts[1] = (
+                inspect.signature(effort.network).parameters.keys()
+                - _SET_BY_THE_TABLE
+                - _FOR_CLASSIFYING
+            )
             parts[2] = {field.name for field in fields(Schedule)}
             parts[3] = set() if model == "auto" else {"prior"}
         known = sorted(set.union(*parts))
@@ -92,6 +97,8 @@ class Recipe:
         fewest, most = effort.steps
         if self.model == "auto" and 2 * _MAX_BATCH_SIZE * window * width <= effort.batch_cells:
             fewest *= 2  # A narrow table's steps are cheap.
+        # A table so wide that one window overfills a batch gets fewer of its slower steps.
+        most = max(min(most, most * effort.batch_cells // max(window * width, 1)), fewest)
         defaults = {
             "steps": min(max(num_rows * min(width, _WIDEST) // effort.cells_a_step, fewest), most),
             "window": window,

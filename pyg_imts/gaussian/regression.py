@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pyg_imts.data import SensorData
+from pyg_imts.data.gaps import last_reading
 from pyg_imts.data.segments import Neighborhood
 from pyg_imts.gaussian.model import GaussianGraphModel
 from pyg_imts.gaussian.seasons import seasonal_terms
@@ -75,11 +76,15 @@ def regress(
     allowed = z.new_ones(z.size(1), len(penalty))
     allowed[:, :num_lagged:width] = neighbors < neighbors[:, :1]
 
-    fits = []
+    least, fits = _least_variance(z, mask, data), []
     for columns in neighbors[:, 0].split(max(_DESIGN_CELLS // (len(penalty) * len(z)), 2)):
         regressors = lagged[neighbors[columns]].flatten(1, 2)
         design = torch.cat([regressors, terms.expand(len(columns), -1, -1)], dim=1)
-        fits.append(_robust_ridge(design, usable[columns], allowed[columns], penalty, passes))
+        fits.append(
+            _robust_ridge(
+                design, usable[columns], allowed[columns], least[columns], penalty, passes
+            )
+        )
     beta, sigma = (torch.cat(parts) for parts in zip(*fits, strict=True))
     weights = beta[:, :num_lagged].unflatten(1, (-1, width)) @ basis
     weights[:, 0, 1] += usable.any(1)
@@ -108,15 +113,33 @@ def _related_columns(z: Tensor, mask: Tensor, around: Neighborhood, count: int) 
     return torch.cat(nearest)
 
 
+def _least_variance(z: Tensor, mask: Tensor, data: SensorData) -> Tensor:
+    """`[D, 1]`: for columns that are mostly gaps, a share of what a random walk would need.
+
+    There the rows before a reading are guesses that lean toward it, so the regressions look nearly
+    exact. Believing that gives poor fills, and equations too stiff to solve quickly.
+    """
+    isolated = (mask[1:] & ~mask[:-1]).sum(0) / mask.sum(0).clamp(min=1)
+    share = (2 * isolated - 1).clamp(min=0)
+    if not share.any():
+        return share.unsqueeze(1)
+    rows = torch.arange(len(z), dtype=torch.float64)
+    before, _ = last_reading(z.unsqueeze(-1), mask.unsqueeze(-1), rows, data.segments)
+    waits = before.distance(rows)[..., 0]
+    pairs = mask & waits.isfinite()
+    moved = ((z - before.value[..., 0]).square() * pairs).sum(0)
+    return (share * (moved + 0.1) / (waits.masked_fill(~pairs, 0).sum(0) + 10)).unsqueeze(1)
+
+
 def _robust_ridge(
-    design: Tensor, usable: Tensor, allowed: Tensor, penalty: Tensor, passes: int
+    design: Tensor, usable: Tensor, allowed: Tensor, least: Tensor, penalty: Tensor, passes: int
 ) -> tuple[Tensor, Tensor]:
     """Student-t regressions of the first row of `design` `[C, S, T]` on its `allowed` rows."""
 
     def mean_square(residual: Tensor, weight: Tensor) -> Tensor:
         # The sliver of a made-up reading gives a column without any its unit variance.
         total = (weight * residual.square()).sum(1, keepdim=True)
-        return (total + 0.01) / (usable.sum(1, keepdim=True) + 0.01)
+        return ((total + 0.01) / (usable.sum(1, keepdim=True) + 0.01)).maximum(least)
 
     residual = target = design[:, 0]
     variance = mean_square(target, usable)

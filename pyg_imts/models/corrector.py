@@ -13,6 +13,7 @@ from pyg_imts.nn import ThresholdGCNConv
 from pyg_imts.nn.adjacency import Graph
 
 _DILATIONS = (1, 2, 4, 8)
+_CELLS_AT_ONCE, _MIN_ROWS = 200_000, 96
 
 
 class Corrector(ImputationModel):
@@ -89,7 +90,16 @@ class Corrector(ImputationModel):
         return batch.prior + (batch.unit * correction).reshape_as(batch.prior), state
 
     def impute(self, batch: SensorData) -> Tensor:
-        return self.scan_batch(batch, None)[0]
+        rows = max(_CELLS_AT_ONCE // batch.x[:, 0].numel(), _MIN_ROWS)
+        if self.training or batch.num_steps <= rows:
+            return self.scan_batch(batch, None)[0]
+        # Stretches that overlap by all that the blocks can see give the same, in bounded memory.
+        reach, corrections = 2 * sum(cast(_Block, block).dilation for block in self.blocks), []
+        for start in range(0, batch.num_steps, rows):
+            first = max(start - reach, 0)
+            correction, _ = self(batch.features[:, first : start + rows + reach])
+            corrections.append(correction[:, start - first : start - first + rows])
+        return batch.prior + (batch.unit * torch.cat(corrections, 1)).reshape_as(batch.prior)
 
     def error(self, batch: SensorData) -> Tensor:
         """The absolute error on hidden cells, weighted so that no single event dominates.

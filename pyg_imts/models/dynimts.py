@@ -1,5 +1,6 @@
 """DynIMTS: a causal recurrent network over a graph that it learns at every step."""
 
+import itertools
 from typing import NamedTuple
 
 import torch
@@ -60,6 +61,7 @@ class DynIMTS(ImputationModel):
         visible_weight: The weight in the loss of visible cells, beside hidden ones.
         num_classes: Classify whole records instead of imputing. There is then no decoder.
         static_channels: Static features a record, which both heads read.
+        refresh: In training, learn the graph only at every so many rows, which is quicker.
     """
 
     def __init__(
@@ -79,17 +81,21 @@ class DynIMTS(ImputationModel):
         visible_weight: float = 1.0,
         num_classes: int | None = None,
         static_channels: int = 0,
+        refresh: int = 1,
     ) -> None:
         super().__init__(num_nodes, in_channels)
         if frequency not in ("low", "high"):
             raise ValueError(f"Expected 'frequency' to be 'low' or 'high', got {frequency!r}")
         if decoder not in ("recurrent", "linear"):
             raise ValueError(f"Expected 'decoder' to be 'recurrent' or 'linear', got {decoder!r}")
+        if refresh < 1:
+            raise ValueError(f"Expected 'refresh' of at least 1, got {refresh}")
         high, hidden, features = frequency == "high", hidden_channels, _FEATURES * in_channels
         features += num_classes is not None  # The time since the record began.
         self.num_classes = num_classes
         self.static_channels = static_channels
         self.threshold = threshold
+        self.refresh = refresh
         self.visible_weight = visible_weight
 
         rescale = high if graph_norm is None else graph_norm
@@ -198,13 +204,14 @@ class DynIMTS(ImputationModel):
         """What the read-out may see at each step of `features` `[N, T, B, C]`."""
         sensors, decoded, graph_state = state.sensors, state.decoder, state.graph
         states, messages = [], []
-        for own, embedding in zip(features.unbind(1), self.embed(features).unbind(1), strict=True):
+        rows = zip(features.unbind(1), self.embed(features).unbind(1), strict=True)
+        for row, (own, embedding) in enumerate(rows):
             states.append(
                 sensors if self.decoder_cell is None else torch.cat([sensors, decoded], -1)
             )
-            sensors, message, adj_t, graph_state = self._encode(
-                own, embedding, sensors, graph_state
-            )
+            if not (self.training and row % self.refresh):
+                adj_t, graph_state = self._graph(sensors, graph_state)
+            sensors, message = self._encode(own, embedding, sensors, adj_t)
             messages.append(message)
             if self.decoder_cell is not None:
                 decoded = self.decoder_cell(sensors, adj_t, h=decoded)
@@ -213,24 +220,25 @@ class DynIMTS(ImputationModel):
         )
         return context, state._replace(sensors=sensors, decoder=decoded, graph=graph_state)
 
+    def _graph(self, sensors: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        if self.learner is None:
+            return sensors.new_zeros(self.num_nodes, self.num_nodes), None
+        adj_t, state = self.learner.step(sensors.transpose(0, 1), state)
+        return normalize(prune(Graph(None, adj_t), self.threshold), self.num_nodes).weight, state
+
     def _encode(
-        self, own: Tensor, embedding: Tensor, sensors: Tensor, graph_state: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-        """One row's new states, messages, graph and graph learner's state.
+        self, own: Tensor, embedding: Tensor, sensors: Tensor, adj_t: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """One row's new states, and its messages.
 
         Nodes come first, `[N, B, C]`, so that passing messages is one matrix product.
         """
-        if self.learner is None:
-            adj_t = sensors.new_zeros(self.num_nodes, self.num_nodes)
-        else:
-            adj_t, graph_state = self.learner.step(sensors.transpose(0, 1), graph_state)
-            adj_t = normalize(prune(Graph(None, adj_t), self.threshold), self.num_nodes).weight
         if self.embed_state is not None:
             embedding = embedding + self.embed_state(sensors)
         message = self.conv(embedding, adj_t)
         heard = message if self.first_guess is None else self.first_guess(message)
         sensors = self.norm(self.cell(torch.cat([heard, own], dim=-1), adj_t, h=sensors))
-        return sensors, message, adj_t, graph_state
+        return sensors, message
 
     def _judge(
         self,
@@ -258,12 +266,13 @@ class DynIMTS(ImputationModel):
         features = torch.cat([features, elapsed.unsqueeze(-1)], dim=-1)
 
         sensors, graph_state, ends = state.sensors, None, []
-        running = inside.sum(0).tolist()[: int(length[0])]
-        rows = zip(features.unbind(1), self.embed(features).unbind(1), running, strict=False)
-        for (own, embedding, count), remaining in zip(rows, [*running[1:], 0], strict=True):
-            sensors, message, _, graph_state = self._encode(
-                own[:, :count], embedding[:, :count], sensors, graph_state
-            )
+        running = [*inside.sum(0).tolist(), 0]
+        rows = zip(features.unbind(1), self.embed(features).unbind(1), strict=True)
+        for row, (own, embedding) in enumerate(itertools.islice(rows, int(length[0]))):
+            count, remaining = running[row : row + 2]
+            if not (self.training and row % self.refresh):
+                adj_t, graph_state = self._graph(sensors, graph_state)
+            sensors, message = self._encode(own[:, :count], embedding[:, :count], sensors, adj_t)
             if remaining < count:
                 ends.append(torch.stack([message[:, remaining:], sensors[:, remaining:]]))
                 sensors = sensors[:, :remaining]

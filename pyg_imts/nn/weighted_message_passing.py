@@ -15,7 +15,7 @@ from pyg_imts.nn.adjacency import Graph, to_dense
 # A matrix product spends about this many times less on an entry than scattering does on an edge.
 _MATMUL_ADVANTAGE = 64
 # From here on, sorting the edges for a fused sum costs less than storing their messages.
-_FUSED_EDGES = 200_000
+_FUSED_ENTRIES = 6_000_000
 
 
 class WeightedMessagePassing(MessagePassing):
@@ -51,12 +51,15 @@ class WeightedMessagePassing(MessagePassing):
         """For each node, the weighted sum of `x` over its incoming edges."""
         edge_index, weight = graph
         if edge_index is not None:
-            is_large = x.dim() == 2 and len(weight) >= _FUSED_EDGES
+            is_flat = weight.dim() == 1 and (x.dim() == 2 or self.node_dim == 0)
+            is_large = is_flat and len(weight) * x.shape[1:].numel() >= _FUSED_ENTRIES
             if is_large and not (self.explain or torch.compiler.is_compiling()):
                 target, order = index_sort(edge_index[1], len(x))
                 source, starts = edge_index[0][order], index2ptr(target, len(x))[:-1]
-                weight = weight[order].to(x.dtype)
-                return F.embedding_bag(source, x, starts, mode="sum", per_sample_weights=weight)
+                rows = x.flatten(1).to(torch.promote_types(x.dtype, torch.float32))
+                weight = weight[order].to(rows.dtype)
+                out = F.embedding_bag(source, rows, starts, mode="sum", per_sample_weights=weight)
+                return out.to(x.dtype).view_as(x)
             # propagate_type: (x: Tensor, weight: Tensor)
             return self.propagate(edge_index, x=x, weight=weight)
         if weight.dim() == 2:

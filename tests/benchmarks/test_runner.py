@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics
 from typer.testing import CliRunner
 
-from benchmarks import execute, figures, report, results, speed
+from benchmarks import execute, figures, report, results, scale, speed
 from benchmarks.__main__ import app
 from benchmarks.adapters import ImputationMethod
 from benchmarks.graph_by_epoch import draw_graphs
@@ -208,5 +208,10 @@ def test_figures_are_drawn(tmp_path):
 
 def test_speed_suites_time_both_sides():
     results = [*speed.layers(50, (4,)), *speed.training_steps(((3, 2),))]
-    assert len(results) == 7
+    assert len(results) == 8
     assert all(result["seconds"] > 0 < result["peer_seconds"] for result in results)
+
+
+def test_whole_jobs_are_timed():
+    for case in (scale.fill("gaussian", 300, 4), scale.classify(20, 8, 2), scale.command_help()):
+        assert case["seconds"] > 0

@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from pyg_imts import Imputer, limits, load
+from pyg_imts.data import SensorData
 from pyg_imts.estimators import blocks
+from pyg_imts.models import corrector
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +90,15 @@ def test_a_table_past_the_limits_is_refused(make_table, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 1000)
     with pytest.raises(ValueError, match="1,200 cells, and the limit is 1,000"):
         Imputer().fit(make_table()[1])
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_the_network_in_stretches_gives_the_same(causal, make_table, monkeypatch):
+    frame = make_table()[1]
+    imputer = Imputer(causal=causal, model_params={"steps": 1, "checks": 1}).fit(frame)
+    filler = imputer.fitted_.pipeline.filler
+    filler.network.readout[-1].weight.data.normal_()
+    batch = filler.prepare(SensorData.from_frame((frame - 50).reset_index(drop=True)))[0].rows(None)
+    expected = filler.network.impute(batch)
+    monkeypatch.setattr(corrector, "_CELLS_AT_ONCE", 1)
+    torch.testing.assert_close(filler.network.impute(batch), expected)

@@ -23,6 +23,24 @@ def test_version_1_gives_the_answers_that_it_gave(name):
     pd.testing.assert_frame_equal(answers, expected.loc[name], atol=2e-3)
 
 
+def test_a_version_2_imputer_with_an_angle_and_a_covariate():
+    table = pd.read_csv(SAVED / "v2-table.csv", index_col=0)
+    imputer = load(SAVED / "v2-imputer.safetensors")
+    answers = pd.concat([imputer.transform(table), imputer.intervals(table)[1]])
+    pd.testing.assert_frame_equal(
+        answers, pd.read_csv(SAVED / "v2-filled.csv", index_col=0), atol=0.02
+    )
+    assert imputer.angles_ == ["vane"]
+
+
+@pytest.mark.parametrize("name", ["auto", "dynimts"])
+def test_a_version_2_classifier_gives_the_answers_that_it_gave(name):
+    records = pd.read_csv(SAVED / "v2-records.csv")
+    expected = pd.read_csv(SAVED / "v2-probabilities.csv", index_col=[0, 1, 2]).loc[name]
+    parts = load(SAVED / f"v2-classifier-{name}.safetensors").predict_parts(records)
+    pd.testing.assert_frame_equal(pd.concat(parts, names=["part"]), expected, atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -98,3 +98,12 @@ def test_training_in_the_example_ranks_the_true_edges_first():
     assert roc_auc_score(truth[others], graph[others]) > 0.95
     assert roc_auc_score(truth[others], graph.T[others]) < 0.8
     assert error < 1.0  # The noise alone gives 0.8.
+
+
+def test_refresh_skips_the_learner_in_training_only(monkeypatch):
+    model, x, calls = DynIMTS(3, 1, 4, refresh=4), torch.randn(2, 9, 3, 1), []
+    step = model.learner.step
+    monkeypatch.setattr(model.learner, "step", lambda *a: calls.append(model.training) or step(*a))
+    model(x, x > 0)
+    model.eval()(x, x > 0)
+    assert calls == [True] * 3 + [False] * 9

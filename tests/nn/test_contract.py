@@ -43,7 +43,7 @@ def matrix(edge_index, weight, size):
 def graph(request, monkeypatch):
     """Features, edges and weights, with a self-loop, a weak edge, and node 0 isolated."""
     size, count = request.param
-    monkeypatch.setattr("pyg_imts.nn.weighted_message_passing._FUSED_EDGES", 40)
+    monkeypatch.setattr("pyg_imts.nn.weighted_message_passing._FUSED_ENTRIES", 40)
     pairs = torch.randperm((size - 1) ** 2)
     pairs = torch.cat([pairs.new_zeros(1), pairs[pairs > 0][: count - 1]])
     weight = 0.2 + torch.rand(count)
