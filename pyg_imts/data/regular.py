@@ -42,30 +42,25 @@ def absent_times(times: pd.Index, width: int) -> pd.Index:
     _check_growth(times, len(times) + int(counts.sum()), width)
     before = np.arange(len(counts)).repeat(counts.astype(np.int64))
     number = np.arange(len(before)) - before.searchsorted(before) + 1
+    return _steps_after(times, before, number, step).rename(times.name)
+
+
+def _steps_after(times: pd.Index, rows: np.ndarray, steps: np.ndarray, step: float) -> pd.Index:
+    """The times at `rows`, each so many `steps` later, no finer than the times themselves."""
     if times.dtype.kind not in "mM":
-        return pd.Index(
-            (times[before] + number * step)
-            .to_numpy()
-            .round(9 * (times.dtype.kind == "f" and step % 1 > 0))
-            .astype(times.dtype),
-            name=times.name,
-        )
-    months = round(step / _MONTH)
-    if (
-        times.dtype.kind == "M"
-        and months
-        and (times.is_month_end.all() or times.day.nunique() == 1)
-    ):
-        offset = (
-            pd.offsets.MonthEnd if times.is_month_end.all() else lambda n: pd.DateOffset(months=n)
-        )
-        dates = [
-            time + offset(int(n) * months) for time, n in zip(times[before], number, strict=True)
-        ]
-        return pd.Index(dates, dtype=times.dtype, name=times.name)
-    return (
-        times[before] + number * pd.Timedelta(round(step * 1e6), "us").round(_tick(times))
-    ).rename(times.name)
+        digits = 9 if times.dtype.kind == "f" and step % 1 else 0
+        return pd.Index(np.round(times[rows] + steps * step, digits)).astype(times.dtype)
+    months = round(step / _MONTH) if times.dtype.kind == "M" else 0
+    if months and (times.is_month_end.all() or times.day.nunique() == 1):
+        ahead = pd.offsets.MonthEnd if times.is_month_end.all() else _months
+        pairs = zip(times[rows], (steps * months).tolist(), strict=True)
+        return pd.Index([time + ahead(count) for time, count in pairs], dtype=times.dtype)
+    tick = "s" if (times == times.round("s")).all() else "us"
+    return times[rows] + steps * pd.Timedelta(round(step * 1e6), "us").round(tick)
+
+
+def _months(count: int) -> pd.DateOffset:
+    return pd.DateOffset(months=count)
 
 
 def resample(
@@ -108,10 +103,6 @@ def bin_starts(times: pd.Index, step: Any, width: int) -> tuple[pd.Index, pd.Ind
     )
     grid = pd.Index(grid.to_numpy().round(9), name=times.name) if is_number and step % 1 else grid
     return grid[number - number.min()], grid
-
-
-def _tick(times: pd.Index) -> str:
-    return "s" if (times == times.round("s")).all() else "us"
 
 
 def _check_growth(times: pd.Index, rows: int, width: int) -> None:

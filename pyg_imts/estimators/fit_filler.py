@@ -14,6 +14,7 @@ from pyg_imts.data.windows import sample_rows
 from pyg_imts.estimators.filler import Filler
 from pyg_imts.estimators.recipes import Recipe
 from pyg_imts.gaussian import GaussianGraphModel, fit_gaussian
+from pyg_imts.limits import MAX_DENSE_COLUMNS
 from pyg_imts.models import Corrector, DynIMTS, SaD
 from pyg_imts.models.features import Describer
 from pyg_imts.training import distributed
@@ -25,7 +26,6 @@ _VALIDATION_WINDOW = 256
 _TRAINING_TOLERANCE = 2e-3
 # Of a time limit: for choosing Gaussian settings ahead of a network, and for all of the learning.
 _GAUSSIAN_SHARE, _LEARNING_SHARE = 0.25, 0.9
-_MAX_DENSE_COLUMNS = 1000
 
 
 def fit_filler(
@@ -42,9 +42,9 @@ def fit_filler(
     `data` has its validation cells hidden, and `gaps` `[rows, N * F]` are the table's own.
     """
     num_nodes, channels = data.x.shape[1:]
-    if (causal or recipe.model == "sad") and num_nodes * channels > _MAX_DENSE_COLUMNS:
+    if (causal or recipe.model == "sad") and num_nodes * channels > MAX_DENSE_COLUMNS:
         raise ValueError(
-            f"Causal models, DynIMTS and SaD take at most {_MAX_DENSE_COLUMNS} columns, got "
+            f"Causal models, DynIMTS and SaD take at most {MAX_DENSE_COLUMNS} columns, got "
             f"{num_nodes * channels}; use model='auto' with causal=False"
         )
     # A model that is no prior only shapes samples, so it gets no time for choosing settings.

@@ -67,14 +67,15 @@ class TimeSpelling:
         return by_time.reindex(times, method="nearest").to_numpy()
 
     def _dates(self, new: pd.Index) -> dict[str, Any]:
-        old, shown, suffix = self.times, new, ""
+        suffix: Any = ""
+        old, shown = self.times, new
         if self.offsets is not None:
             offset, suffix = self._nearest(self.offsets, new), self._nearest(self.suffixes, new)
             old = old if self._is_local else old + self.offsets
             shown, new = (new, new - offset) if self._is_local else (new + offset, new)
         elif new.tz is not None:
             suffix = None
-        own = [_spell_like(cells, old, shown) for cells in self.cells.values()]
+        own: list[Any] = [_spell_like(cells, old, shown) for cells in self.cells.values()]
         clock = "%H" if [*self.cells.values()][-1].str.isdigit().all() else "%H:%M:%S"
         codes = ["%Y-%m-%d", clock] if len(own) == 2 else _CODES[: len(own)]
         naive = shown.tz_localize(None)

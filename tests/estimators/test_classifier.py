@@ -13,6 +13,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from pyg_imts import Classifier, load
 from pyg_imts.datasets import UEA
+from pyg_imts.models import Pooler
 
 STATIC = ["age", "ward"]
 LIGHT = {"thresholds": 168, "rounds": 20}
@@ -303,3 +304,30 @@ def test_other_ways_to_spell_the_same_records(cohort):
         np.testing.assert_allclose(
             quick().fit(same, labels).predict_proba(same), expected, atol=1e-4
         )
+
+
+def test_an_interrupted_fit_keeps_its_finished_networks(cohort, tmp_path, monkeypatch):
+    params, steps = {"parts": ["network"], "steps": 10, "folds": 2}, []
+    estimator = Classifier(static=STATIC, model_params=params, checkpoint=tmp_path / "progress")
+    loss = Pooler.loss
+
+    def failing_once(self, batch):
+        steps.append(self)
+        if len(steps) == 15:
+            raise MemoryError
+        return loss(self, batch)
+
+    monkeypatch.setattr(Pooler, "loss", failing_once)
+    with pytest.raises(MemoryError):
+        estimator.fit(*cohort)
+    first = estimator.fit(*cohort).fitted_.ensemble.network.members[0]
+    assert len(steps) == 25
+    torch.testing.assert_close(first.state_dict(), steps[0].state_dict())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("model", SETTINGS)
+def test_training_on_a_gpu(model, cohort):
+    fitted = Classifier(model, STATIC, model_params=SETTINGS[model], device="cuda").fit(*cohort)
+    assert fitted.score(*cohort) > 0.8

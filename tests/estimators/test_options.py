@@ -94,7 +94,7 @@ def test_a_table_past_the_limits_is_refused(make_table, monkeypatch):
 
 @pytest.mark.parametrize("causal", [False, True])
 def test_the_network_in_stretches_gives_the_same(causal, make_table, monkeypatch):
-    frame = make_table()[1]
+    frame = make_table(rows=400)[1]
     imputer = Imputer(causal=causal, model_params={"steps": 1, "checks": 1}).fit(frame)
     filler = imputer.fitted_.pipeline.filler
     filler.network.readout[-1].weight.data.normal_()

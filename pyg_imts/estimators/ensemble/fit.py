@@ -19,6 +19,7 @@ from pyg_imts.estimators.ensemble.networks import Networks
 from pyg_imts.estimators.ensemble.recipe import PARTS, Recipe
 from pyg_imts.estimators.ensemble.ridge import Ridge
 from pyg_imts.estimators.ensemble.trees import Trees, to_levels
+from pyg_imts.limits import MAX_DENSE_COLUMNS
 from pyg_imts.metrics import class_scores
 from pyg_imts.training.budget import Budget
 from pyg_imts.training.record_batches import thinned
@@ -47,6 +48,8 @@ def fit_ensemble(
     budget: Budget,
 ) -> Outcome:
     is_auto = recipe.model == "auto"
+    if not is_auto and records.x.size(1) > MAX_DENSE_COLUMNS:
+        raise ValueError(f"DynIMTS takes at most {MAX_DENSE_COLUMNS} columns; use model='auto'")
     seed = int(torch.randint(2**31, ()))
     folds = Folds.stratified(y, groups, recipe.folds or (4 if is_auto else 5), seed)
     table = describe(records, duration if is_auto else None)
