@@ -153,7 +153,7 @@ class Cohort:
 
     def _from_array(self, records: Any) -> None:
         if np.ma.isMaskedArray(records):
-            records = records.astype(float).filled(np.nan)
+            records = np.ma.filled(records.astype(float), np.nan)
         array = check_array(records, ensure_all_finite=False, allow_nd=True, input_name="X")
         if array.ndim > 3 or not array.size:
             raise ValueError(f"Expected an array [records, T, N], got shape {array.shape}")

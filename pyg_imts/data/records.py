@@ -96,7 +96,7 @@ def _as_frame(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame | pd.Series):
         return pd.DataFrame(table)
     if np.ma.isMaskedArray(table):
-        table = table.astype(float).filled(np.nan)
+        table = np.ma.filled(table.astype(float), np.nan)
     array = check_array(table, ensure_all_finite=False, allow_nd=True, ensure_min_samples=0)
     if array.ndim == 2:
         return pd.DataFrame(array)
