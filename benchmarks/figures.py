@@ -14,7 +14,7 @@ from benchmarks.suites import SUITES
 from benchmarks.tasks.air_quality import VIRTUAL
 
 _OURS = {"auto": "#c0392b", "gaussian": "#e67e22", "dynimts": "#8e44ad", "sad": "#16a085"}
-_WORST_SHOWN = 34
+_PEER, _WORST_SHOWN = "#6b7778", 34
 
 
 def draw_all(recorded: dict[str, Any], fills: Path, folder: Path) -> None:
@@ -46,23 +46,25 @@ def error_against_time(recorded: dict[str, Any]) -> Figure | None:
         )
         seconds, errors = points[:, 0].clip(min=0.1), points[:, 1]
         if errors[-1] < _WORST_SHOWN:
-            color = _OURS.get(model, "#7f8c8d")
-            axes.plot(seconds, errors, "o-", color=color, ms=4, lw=2 if model in _OURS else 0.8)
+            color = _OURS.get(model.split()[0], _PEER)
+            axes.plot(seconds, errors, "o-", color=color, ms=4, lw=0.8 if color == _PEER else 2)
             ends.append((errors[-1], seconds[-1], model, color))
     placed: list[tuple[float, float]] = []
     for error, end, model, color in sorted(ends):  # Labels move up until they are clear.
-        height = max([error] + [1.035 * y for x, y in placed if 0.3 < x / end < 3])
+        height = max([error] + [1.045 * y for x, y in placed if 0.3 < x / end < 3])
         placed.append((end, height))
         line = {"arrowstyle": "-", "color": color, "lw": 0.4}
         axes.annotate(
             model, (end, error), (end * 1.3, height), color=color, va="center", arrowprops=line
         )
     ticks = [9, 10, 12, 15, 20, 25, 30]
-    axes.set(xscale="log", yscale="log", xlim=(0.07, 1500), ylim=(8.8, _WORST_SHOWN))
+    axes.set(xscale="log", yscale="log", xlim=(0.07, 2000), ylim=(8.8, _WORST_SHOWN))
     axes.set_yticks(ticks, map(str, ticks))
     axes.minorticks_off()
     axes.set(xlabel="Seconds of training, one thread", ylabel="Mean absolute error")
-    axes.set_title("AQI-36: ours in colour, peers in grey", loc="left")
+    axes.set_title(
+        "AQI-36: ours in colour, peers in grey; errors above 34 are off the chart", loc="left"
+    )
     axes.spines[["top", "right"]].set_visible(False)
     return figure if ends else None
 

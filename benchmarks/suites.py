@@ -69,7 +69,7 @@ def _both(name: str) -> tuple[str, str]:
 
 
 _TRAFFIC = [_both("metr-la-week"), _both("pems-bay-16")]
-_SAD_SETS = _on_aqi36("linear", *_BEST_PEERS, "auto") + _on_aqi36("sad", tuned=True)
+_SAD_SETS = _on_aqi36("linear", *_BEST_PEERS, "auto", "sad") + _on_aqi36("sad", tuned=True)
 _SAD_SETS += _jobs(_TRAFFIC, ("linear", *_BEST_PEERS, "auto")) + _jobs(
     _TRAFFIC, ["sad"], tuned=True
 )
@@ -77,6 +77,7 @@ _EVERY_IMPUTER = [
     *_on_aqi36(*_NAIVE, "knn", "mice", "mf", "st-mvl", *_PEERS, *_CAUSAL_PEERS),
     *_jobs(["aqi36"], ["csdi"]),
     *_on_aqi36("gaussian", "auto", "dynimts", "sad", *_BEST_PEERS[:1], seeds=_HEADLINE),
+    *_jobs(["aqi36"], ["dynimts"], params={"refresh": 4}),
 ]
 _ERRORS, _AREAS = ("mae", "mse", "mape"), ("auroc", "auprc")
 _SWITCHES = ({"graph": False}, {"graph_norm": True}, {"instance_attention": False})
