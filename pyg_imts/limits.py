@@ -4,6 +4,8 @@ MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 20_000_000, 50_000, 200_000_000
 MAX_BYTES = 2**31
 MAX_DENSE_COLUMNS = 1000
 """For models that hold a number for every pair of columns."""
+MAX_DURATIONS = 8
+"""Of a record so many times as long as the usual one, only the end is convolved."""
 
 
 def check_size(rows: int, columns: int, what: str = "the table", advice: str = "") -> None:

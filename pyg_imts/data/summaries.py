@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyg_imts.data.segments import segment_lengths
 from pyg_imts.data.sensor_record import SensorRecord
 
 STATISTICS = (
@@ -11,6 +12,7 @@ STATISTICS = (
     *("last_from_mean", "last_change", "mean_change", "first_time", "age", "last_wait"),
     *("latest_mean", "latest_count", "late_mean", "late_count", "late_max", "late_min"),
 )
+COUNTS = [n for n, name in enumerate(STATISTICS) if name.endswith(("count", "rate"))]
 _MEMORIES = {"latest": 1 / 16, "late": 1 / 4}  # As shares of the usual duration.
 _FADING = 1 / 6  # Over this share of it, an extreme loses one unit.
 _CELLS_AT_ONCE = 2_000_000
@@ -22,14 +24,14 @@ def summarize(records: SensorRecord, duration: float) -> Tensor:
     `duration` is that of a usual record, and sets what counts as late.
     """
     chunk = records.first_row * records.x[0].numel() // _CELLS_AT_ONCE
-    parts = torch.arange(len(chunk)).split(chunk.unique_consecutive(return_counts=True)[1].tolist())
+    parts = torch.arange(len(chunk)).split(segment_lengths(chunk).tolist())
     return torch.cat([_summarize(records.take(part), duration) for part in parts])
 
 
 def _summarize(records: SensorRecord, duration: float) -> Tensor:
     x, mask = records.x.flatten(1).numpy(), records.mask.flatten(1).numpy()
     out = np.full((len(records.length), x.shape[1], len(STATISTICS)), np.nan, dtype=np.float32)
-    out[..., [name.endswith(("count", "rate")) for name in STATISTICS]] = 0
+    out[..., COUNTS] = 0
     column, row = mask.T.nonzero()
     if not len(row):
         return torch.from_numpy(out)

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from pyg_imts.data.cohort import Cohort
 from pyg_imts.data.record_encoder import RecordEncoder
 from pyg_imts.estimators import archive
+from pyg_imts.estimators.base import Estimator
 from pyg_imts.estimators.ensemble.blend import Blend
 from pyg_imts.estimators.ensemble.ensemble import Ensemble
 from pyg_imts.estimators.ensemble.fit import fit_ensemble
@@ -33,7 +33,7 @@ class FittedClassifier(NamedTuple):
     matrix_width: int | None
 
 
-class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
+class Classifier(ClassifierMixin, TransformerMixin, Estimator[FittedClassifier]):
     """Classifies records of irregular multivariate time series, with calibrated probabilities.
 
     Records are a list of frames, each with its own times, length and columns; a long frame, with
@@ -111,8 +111,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """The most probable label of each record."""
-        cohort, scores, _ = self._judge(X)
-        labels = self.classes_[self._fitted.blends["blend"].logits(scores).argmax(1).numpy()]
+        cohort, labels = self._predict(X)
         return pd.Series(labels, cohort.ids, name="label") if cohort.is_long else labels
 
     def predict_proba(self, X: Any) -> Any:
@@ -134,8 +133,8 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
-        labels = Cohort(X, self.record, self.time).align(y, "label")
-        is_right = np.ravel(labels) == np.asarray(self.predict(X))
+        cohort, predicted = self._predict(X)
+        is_right = np.ravel(cohort.align(y, "label")) == predicted
         return accuracy_score(is_right, np.ones_like(is_right), sample_weight=sample_weight)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -159,15 +158,9 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def validation_(self) -> pd.DataFrame:
         return pd.DataFrame(self._fitted.validation).T.rename_axis("part")
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
-        return tags
-
-    @property
-    def _fitted(self) -> FittedClassifier:
-        check_is_fitted(self, "fitted_")
-        return self.fitted_
+    def _predict(self, X: Any) -> tuple[Cohort, np.ndarray]:
+        cohort, scores, _ = self._judge(X)
+        return cohort, self.classes_[self._fitted.blends["blend"].logits(scores).argmax(1).numpy()]
 
     def _judge(self, X: Any) -> tuple[Cohort, dict[str, torch.Tensor], torch.Tensor]:
         fitted, cohort = self._fitted, Cohort(X, self.record, self.time)

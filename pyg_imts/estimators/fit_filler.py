@@ -1,7 +1,6 @@
 """Fitting a filler: the Gaussian model, then the network on top."""
 
 import math
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -19,13 +18,12 @@ from pyg_imts.models import Corrector, DynIMTS, SaD
 from pyg_imts.models.features import Describer
 from pyg_imts.training import distributed
 from pyg_imts.training.batches import training_batches, validation_batches
-from pyg_imts.training.budget import Budget
+from pyg_imts.training.budget import LEARNING_SHARE, Budget
 
 _VALIDATION_CELLS, _MIN_VALIDATION_ROWS = 400_000, 512
 _VALIDATION_WINDOW = 256
 _TRAINING_TOLERANCE = 2e-3
-# Of a time limit: for choosing Gaussian settings ahead of a network, and for all of the learning.
-_GAUSSIAN_SHARE, _LEARNING_SHARE = 0.25, 0.9
+_GAUSSIAN_SHARE = 0.25  # Of a time limit, for choosing Gaussian settings ahead of a network.
 
 
 def fit_filler(
@@ -48,7 +46,7 @@ def fit_filler(
             f"{num_nodes * channels}; use model='auto' with causal=False"
         )
     # A model that is no prior only shapes samples, so it gets no time for choosing settings.
-    share = _LEARNING_SHARE if recipe.model == "gaussian" else _GAUSSIAN_SHARE
+    share = LEARNING_SHARE if recipe.model == "gaussian" else _GAUSSIAN_SHARE
     deadline = budget.deadline(share) if recipe.prior else -math.inf
     gaussian = fit_gaussian(data, recipe.gaussian, causal, int(rng.integers(2**32)), deadline)
     if math.isfinite(budget.seconds):
@@ -56,8 +54,6 @@ def fit_filler(
     filler = Filler(gaussian, causal, recipe.prior)
     if recipe.model == "gaussian":
         return filler, _gaussian_graph(gaussian, channels)
-
-    from pyg_imts.training.train import train  # Lightning takes seconds to import.
 
     schedule = recipe.schedule(data.num_steps, num_nodes * channels, budget.device)
     held = sample_rows(data, max(_VALIDATION_CELLS // (num_nodes * channels), _MIN_VALIDATION_ROWS))
@@ -87,17 +83,7 @@ def fit_filler(
         replace(schedule, batch_size=distributed.share_of(schedule.batch_size)),
         distributed.own_stream(rng),
     )
-    seconds = budget.deadline(_LEARNING_SHARE) - time.monotonic()
-    train(
-        network,
-        batches,
-        validation,
-        schedule,
-        budget.device,
-        seconds,
-        budget.verbose,
-        budget.checkpoint,
-    )
+    budget.train(network, batches, validation, schedule)
 
     with torch.no_grad():
         if isinstance(network, SaD):

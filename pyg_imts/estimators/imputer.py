@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import TransformerMixin
 
 from pyg_imts.data.records import Records
 from pyg_imts.estimators import archive
+from pyg_imts.estimators.base import Estimator
 from pyg_imts.estimators.blocks import fill_records
 from pyg_imts.estimators.fit_pipeline import Fitted, fit_pipeline, unfitted_pipeline
 from pyg_imts.estimators.pipeline import Fill
@@ -25,7 +24,7 @@ from pyg_imts.training.devices import generator
 
 
 # scikit-learn's own wrapper would rename columns by position, and ours are matched by name.
-class Imputer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class Imputer(TransformerMixin, Estimator[Fitted], auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Fills the gaps of a multivariate time series, leaving every reading as it is.
 
     A table is a frame with times as rows and sensors, or `(sensor, variable)` pairs, as columns;
@@ -203,16 +202,6 @@ class Imputer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # t
         matrix = np.zeros((len(sensors), len(sensors)))
         np.add.at(matrix, tuple(sensor[self._fitted.edge_index[::-1]]), self._fitted.edge_weight)
         return pd.DataFrame(matrix, sensors.rename("target"), sensors.rename("source"))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
-        return tags
-
-    @property
-    def _fitted(self) -> Fitted:
-        check_is_fitted(self, "fitted_")
-        return self.fitted_
 
     @property
     def _calibration(self) -> Calibration:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pyg_imts.data.columns import fold
-from pyg_imts.io.grid import Grid, find_encoding, from_arrow, read_text
+from pyg_imts.io.grid import WORKBOOKS, Grid, find_encoding, from_arrow, read_text
 from pyg_imts.io.header import split_header
 from pyg_imts.io.numbers import NumberFormat
 from pyg_imts.io.reader import interpret
@@ -33,7 +33,7 @@ def is_large(path: Path) -> bool:
         except pa.ArrowException:
             return False  # The whole file's reader says what is wrong.
         return size.num_rows * size.num_columns > _LARGE * _CHUNK_CELLS
-    is_text = suffix not in (".xlsx", ".xlsm", ".xls", ".ods")
+    is_text = suffix not in WORKBOOKS
     return is_text and path.stat().st_size > _CHUNK_BYTES * (1 if suffix == ".gz" else _LARGE)
 
 

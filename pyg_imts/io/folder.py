@@ -11,11 +11,11 @@ import pandas as pd
 
 from pyg_imts.data.columns import fold
 from pyg_imts.io.atomic import StrPath
-from pyg_imts.io.grid import Dialect, Grid, read_grid, read_text
+from pyg_imts.io.grid import WORKBOOKS, Dialect, Grid, read_grid, read_text
 from pyg_imts.io.header import is_data, split_header
 
 _TEXT = (".csv", ".tsv", ".psv", ".txt", ".dat")
-_OTHER = (".gz", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+_OTHER = (".gz", *WORKBOOKS, ".parquet")
 _LINES = 10**9
 
 

@@ -24,6 +24,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from pyg_imts.io.atomic import StrPath
 from pyg_imts.limits import MAX_BYTES, check_size
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _IN_CHUNKS = "; fit on a part, and fill the rest in chunks with --load"
 _TOO_LARGE = f"it holds over {MAX_BYTES >> 30} GiB{_IN_CHUNKS}"
 _SNIFFED = 4000  # Characters of each line.
@@ -58,7 +59,7 @@ def read_grid(path: StrPath) -> Grid:
             file = pq.ParquetFile(pa.BufferReader(data))
             check_size(file.metadata.num_rows, file.metadata.num_columns, "it", _IN_CHUNKS)
             return from_arrow(file.read())
-        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        if suffix in WORKBOOKS:
             return _read_workbook(data)
         return read_text(_decompress(data) if suffix == ".gz" else data, suffix)
     except (

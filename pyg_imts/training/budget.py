@@ -10,10 +10,15 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from pyg_imts.data import SensorData
+from pyg_imts.models import Network
 from pyg_imts.training import distributed
 from pyg_imts.training.checkpoint import Checkpoint
 from pyg_imts.training.devices import generator, resolve_device, seeded
+from pyg_imts.training.schedule import Schedule
 
+LEARNING_SHARE = 0.9
+"""Of a time limit, for all of the learning."""
 _FREE_TO_CHANGE = ("checkpoint", "device", "verbose", "max_time")
 
 
@@ -38,6 +43,29 @@ class Budget:
 
     def deadline(self, share: float) -> float:
         return self._started + share * self.seconds
+
+    def train(
+        self,
+        network: Network,
+        batches: Iterator[SensorData],
+        validation: list[SensorData],
+        schedule: Schedule,
+        networks_left: int = 1,
+    ) -> None:
+        """Train `network` in its equal share of the time that is left for learning."""
+        from pyg_imts.training.train import train  # Lightning takes seconds to import.
+
+        seconds = (self.deadline(LEARNING_SHARE) - time.monotonic()) / networks_left
+        train(
+            network,
+            batches,
+            validation,
+            schedule,
+            self.device,
+            seconds,
+            self.verbose,
+            self.checkpoint,
+        )
 
     @contextlib.contextmanager
     def fitting(

@@ -8,13 +8,12 @@ from torch import Tensor
 
 from pyg_imts.data import SensorRecord
 from pyg_imts.data.normal_scores import NormalScores
-from pyg_imts.data.summaries import STATISTICS, summarize
+from pyg_imts.data.summaries import COUNTS, STATISTICS, summarize
 from pyg_imts.estimators.ensemble.kernels import Kernels
 from pyg_imts.estimators.ensemble.networks import Networks
 from pyg_imts.estimators.ensemble.ridge import Ridge
 from pyg_imts.estimators.ensemble.trees import Trees, to_levels
 
-_COUNTS = [n for n, name in enumerate(STATISTICS) if name.endswith(("count", "rate"))]
 _LEVELS = [STATISTICS.index(n) for n in ("last", "mean", "spread", "mean_change", "latest_mean")]
 _RECORDS_AT_ONCE = 4096
 
@@ -69,7 +68,7 @@ def describe(records: SensorRecord, duration: float | None) -> Tensor:
     if duration is None:
         return records.static
     summary = summarize(records, duration)
-    totals = summary[..., _COUNTS].double().sum(1).float()
+    totals = summary[..., COUNTS].double().sum(1).float()
     # How unusual the sensors are as a whole, which no single split could see.
     unusual = summary[..., _LEVELS].abs().clamp(max=3).double().nanmean(1).float()
     has_reading = records.mask.flatten(1).any(1)

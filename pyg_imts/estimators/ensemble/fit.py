@@ -21,13 +21,13 @@ from pyg_imts.estimators.ensemble.ridge import Ridge
 from pyg_imts.estimators.ensemble.trees import Trees, to_levels
 from pyg_imts.limits import MAX_DENSE_COLUMNS
 from pyg_imts.metrics import class_scores
-from pyg_imts.training.budget import Budget
+from pyg_imts.training.budget import LEARNING_SHARE, Budget
 from pyg_imts.training.record_batches import thinned
 
 _FEW_RECORDS, _MANY_RECORDS = 500, 4000
 _DENSE_SHARE, _DENSE_READINGS = 0.2, 16
 _SOLVED = 0.08  # Of the labels' entropy. Below it, validation could not show another part's gain.
-_TREES_SHARE, _LEARNING_SHARE = 0.5, 0.9  # Of a time limit.
+_TREES_SHARE = 0.5  # Of a time limit.
 _MAX_LINEAR = 4000
 _WHOLE_RECORD_CHANCE = 8.0  # A sensor has many summaries to be drawn by, a static feature one.
 
@@ -71,7 +71,7 @@ def fit_ensemble(
         ensemble.linear, scores["linear"] = Ridge.fit(table, folds)
     if "trees" in parts:
         rounds = recipe.rounds or min(max(len(y) // 15, 50), 800)
-        deadline = budget.deadline(_TREES_SHARE if "network" in parts else _LEARNING_SHARE)
+        deadline = budget.deadline(_TREES_SHARE if "network" in parts else LEARNING_SHARE)
         chances = torch.full((table.size(1),), _WHOLE_RECORD_CHANCE)
         chances[: records.summary[0].numel()] = 1
         ensemble.trees, scores["trees"] = _fit_trees(
@@ -151,5 +151,4 @@ def _fit_networks(
         recipe.schedule(len(thinned(folds.y[folds.splits[0][0]]))),
         folds,
         budget,
-        budget.deadline(_LEARNING_SHARE),
     )

@@ -16,6 +16,8 @@ from torch import Tensor
 
 from pyg_imts.data import SensorRecord
 from pyg_imts.data.gaps import interpolate
+from pyg_imts.data.segments import segment_lengths
+from pyg_imts.limits import MAX_DURATIONS
 
 _TAPS = 9
 _PATTERNS = torch.tensor(
@@ -28,7 +30,6 @@ _MAX_DILATIONS, _MAX_MIXED = 32, 9
 _SOFTNESS = 0.01  # The width of a threshold, as a share of its kernel's spread.
 _MAX_COMPARISONS = 3e10  # In a fit. Beyond it, rows are merged.
 _MIN_STEPS = 256
-_MAX_DURATIONS = 8  # Of a far longer record, only the end is read.
 _CELLS_AT_ONCE = 600_000
 _EXAMPLES = 32
 
@@ -67,7 +68,7 @@ class Kernels:
         on_changes = torch.rand(*shape, 1) < 0.3
         mixes = torch.cat([mixes * ~on_changes, mixes * on_changes], dim=-1)
         thresholds = torch.zeros(*shape, groups // depth)
-        kernels = cls(width, _MAX_DURATIONS * steps, dilations, mixes, thresholds)
+        kernels = cls(width, MAX_DURATIONS * steps, dilations, mixes, thresholds)
 
         # Each threshold is an output of its kernel, drawn from a few records.
         series, inside = kernels._series(records.take(torch.randperm(count)[:_EXAMPLES]))
@@ -85,7 +86,7 @@ class Kernels:
         cells = max(self.thresholds[0].numel(), 2 * records.x.size(1))
         order = spans.argsort()
         chunk = (spans[order].cumsum(0) * cells / _CELLS_AT_ONCE).long()
-        for index in order.split(chunk.unique_consecutive(return_counts=True)[1].tolist()):
+        for index in order.split(segment_lengths(chunk).tolist()):
             series, inside = self._series(records.take(index))
             step, length = torch.arange(inside.size(1)), inside.sum(1, keepdim=True)
             margin = torch.minimum(step, length - 1 - step)

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import time
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,12 +11,11 @@ from torch import Tensor
 from pyg_imts.data import SensorRecord
 from pyg_imts.data.normal_scores import NormalScores
 from pyg_imts.estimators.ensemble.folds import Folds
+from pyg_imts.limits import MAX_DURATIONS
 from pyg_imts.models import DynIMTS, Pooler
 from pyg_imts.training.budget import Budget
 from pyg_imts.training.record_batches import by_length, thinned, training_batches
 from pyg_imts.training.schedule import Schedule
-
-_MAX_DURATIONS = 8  # Of a far longer record, only the end is read.
 
 
 @dataclass
@@ -39,14 +37,11 @@ class Networks:
         schedule: Schedule,
         folds: Folds,
         budget: Budget,
-        deadline: float,
     ) -> tuple[Self, Tensor]:
         """One network for each of the `folds`, and the scores of the records that they held out."""
-        from pyg_imts.training.train import train  # Lightning takes seconds to import.
-
         scaler = NormalScores.fit(_readings(records))
         width = math.ceil(duration / schedule.window - 0.1) or 1
-        fitted = cls(scaler, width, _MAX_DURATIONS * schedule.window, [])
+        fitted = cls(scaler, width, MAX_DURATIONS * schedule.window, [])
         inputs = fitted._inputs(records, network_class)
         inputs.y, scores = folds.y, torch.full((len(folds.y), folds.num_classes), torch.nan)
         for done, (training, held) in enumerate(folds.splits):
@@ -56,17 +51,7 @@ class Networks:
                 inputs.take(checked[part]).padded() for part in by_length(inputs.length[checked])
             ]
             batches = training_batches(inputs, training, schedule)
-            seconds = (deadline - time.monotonic()) / (len(folds.splits) - done)
-            train(
-                network,
-                batches,
-                validation,
-                schedule,
-                budget.device,
-                seconds,
-                budget.verbose,
-                budget.checkpoint,
-            )
+            budget.train(network, batches, validation, schedule, len(folds.splits) - done)
             scores[held] = _judge(network, inputs.take(held))[0]
             fitted.members.append(network)
         return fitted, scores
