@@ -80,13 +80,20 @@ class GaussianGraphModel:
         return [neighbor_matrix(self.neighbors, lag) for lag in self.coefficients.unbind(-1)]
 
     @cached_property
-    def stiffness(self) -> tuple[Tensor, Tensor]:
-        """`[D]` each: the precision of a cell given all others, and per cell of a long run."""
-        single, whole = self.coefficients.square().sum(-1), self.coefficients.sum(-1).square()
-        anchor, column = torch.full_like(self.sigma, ANCHOR), self.neighbors.flatten()
-        return anchor.index_add(0, column, single.flatten()), anchor.index_add(
-            0, column, whole.flatten()
-        )
+    def transposed_operators(self) -> list[Tensor]:
+        return [neighbor_matrix(self.neighbors, lag, True) for lag in self.coefficients.unbind(-1)]
+
+    @cached_property
+    def lag_products(self) -> Tensor:
+        """`[D, lags + 1, lags + 1]`: a column's coefficients at two lags, summed over equations."""
+        each = self.coefficients.double().flatten(0, 1)
+        total = each.new_zeros(len(self.sigma), self.lags + 1, self.lags + 1)
+        return total.index_add_(0, self.neighbors.flatten(), each[:, :, None] * each[:, None])
+
+    @property
+    def stiffness(self) -> Tensor:
+        """`[D]`, the precision of a cell given all others."""
+        return (self.lag_products.diagonal(0, 1, 2).sum(1) + ANCHOR).to(self.sigma)
 
     def drift(self, data: SensorData) -> Tensor:
         """`[T, D]`: the seasonal part of each regression, in units of `sigma`."""

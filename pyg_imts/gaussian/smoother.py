@@ -2,19 +2,13 @@
 
 import numpy as np
 import torch
-from scipy.linalg.lapack import dpttrf, dpttrs
 from torch import Tensor
 
 from pyg_imts.data import SensorData
 from pyg_imts.data.gaps import interpolate
 from pyg_imts.data.segments import Neighborhood, segment_lengths
-from pyg_imts.gaussian.model import (
-    ANCHOR,
-    SHIFT_ROWS,
-    SHIFT_SIGMAS,
-    GaussianGraphModel,
-    neighbor_matrix,
-)
+from pyg_imts.gaussian.model import ANCHOR, SHIFT_ROWS, SHIFT_SIGMAS, GaussianGraphModel
+from pyg_imts.gaussian.preconditioner import OwnPrecision
 
 _MAX_ITERATIONS = 500
 _SHIFT_ROUNDS = 8
@@ -44,11 +38,9 @@ class Smoother:
         padded_segment = torch.arange(len(lengths)).repeat_interleave(lengths + lags)
         self.owner = padded_segment[self.unknown % self.shape[1]]
         self.num_segments = len(lengths)
+        self.runs = np.flatnonzero(np.diff(self.owner.numpy(), prepend=-1))
         self.trust = self._pad(torch.ones_like(data.x).flatten(1))
-        self.transposed = [
-            neighbor_matrix(model.neighbors, lag, True) for lag in model.coefficients.unbind(-1)
-        ]
-        self.chain = self._factor_own_precision()
+        self.preconditioner = OwnPrecision(model, data.segments, ~data.mask.flatten(1))
 
     def mean(self, start: Tensor | None = None) -> Tensor:
         """The filled series. `start` is a guess at it; by default, linear interpolation."""
@@ -101,7 +93,7 @@ class Smoother:
         innovation = (
             self._residual(self._pad(z)) - self._pad(self.model.drift(self.data))
         ) * self.trust
-        spread = self.model.stiffness[0].rsqrt().unsqueeze(1)
+        spread = self.model.stiffness.rsqrt().unsqueeze(1)
         return self._unpad(innovation), self._unpad(self._adjoint(innovation) * spread)
 
     def _pad(self, rows: Tensor) -> Tensor:
@@ -119,7 +111,7 @@ class Smoother:
     def _adjoint(self, residual: Tensor) -> Tensor:
         lags = self.model.lags
         buffer = torch.cat([residual.view(-1), residual.new_zeros(lags)])
-        out = self._sum_shifted(self.transposed, buffer, range(lags + 1))
+        out = self._sum_shifted(self.model.transposed_operators, buffer, range(lags + 1))
         return out.index_add_(1, self.copied, out[:, self.copies])
 
     def _sum_shifted(self, matrices: list[Tensor], buffer: Tensor, offsets: range) -> Tensor:
@@ -128,26 +120,10 @@ class Smoother:
             out.addmm_(matrix, buffer[offset : offset + out.numel()].view(self.shape))
         return out
 
-    def _factor_own_precision(self) -> tuple[np.ndarray, np.ndarray]:
-        """The preconditioner: a chain along each gap, as if the other columns were known.
-
-        The chain resists one cell's move, and a whole gap's, as much as the model does.
-        """
-        single, whole = (part.double().numpy() for part in self.model.stiffness)
-        link = ((whole - single) / 2).clip(-0.499999 * single, 0.49 * single)
-        cells = self.unknown.numpy()
-        column = cells // self.shape[1]
-        # LAPACK needs two equations at least, so a spare one follows the last.
-        links = np.append(link[column[1:]] * (np.diff(cells) == 1), 0)
-        return dpttrf(np.append(single[column], 1), links)[:2] if len(cells) else (links, links)
-
-    def _precondition(self, residual: Tensor) -> Tensor:
-        solved = dpttrs(*self.chain, np.append(residual.numpy(), 0), overwrite_b=True)[0]
-        return torch.from_numpy(solved[:-1]).to(residual.dtype)
-
     def _dot(self, left: Tensor, right: Tensor) -> Tensor:
         """One inner product for each segment, so that no record steers another's iterations."""
-        return torch.bincount(self.owner, left * right, self.num_segments)
+        sums = torch.from_numpy(np.add.reduceat((left * right).numpy(), self.runs))
+        return torch.bincount(self.owner[self.runs], sums, self.num_segments)
 
     def _solve(
         self, z: Tensor, drift: Tensor, trust: Tensor, tolerance: float, pull: Tensor | float = 0.0
@@ -163,7 +139,7 @@ class Smoother:
 
         values = z.view(-1)[self.unknown]
         residual = pull - gradient(self._residual(z) - drift, values)
-        direction = self._precondition(residual)
+        direction = self.preconditioner.solve(residual)
         energy = self._dot(residual, direction)
         enough = tolerance**2 * torch.bincount(self.owner, minlength=self.num_segments)
         spread = torch.zeros_like(z)
@@ -176,7 +152,7 @@ class Smoother:
             step = torch.where(active, energy / self._dot(direction, product), 0)[self.owner]
             values.addcmul_(step, direction)
             residual.addcmul_(step, product, value=-1)
-            solved = self._precondition(residual)
+            solved = self.preconditioner.solve(residual)
             previous, energy = energy, self._dot(residual, solved)
             direction = solved.addcmul(
                 torch.where(active, energy / previous, 0)[self.owner], direction

@@ -11,6 +11,7 @@ from pyg_imts.datasets import SyntheticNetwork
 from pyg_imts.gaussian import Filter, Smoother, fit_gaussian
 from pyg_imts.gaussian import model as model_module
 from pyg_imts.gaussian.model import ANCHOR
+from pyg_imts.gaussian.preconditioner import OwnPrecision
 from pyg_imts.gaussian.seasons import seasonal_terms
 from pyg_imts.gaussian.warp import Warp
 from pyg_imts.metrics import masked_mae
@@ -67,6 +68,17 @@ def test_the_smoother_is_the_conditional_mean(case):
     np.testing.assert_allclose(
         smoother.diagnostics(z)[0].flatten(), matrix @ z.flatten().numpy() - drift, atol=1e-7
     )
+
+
+def test_the_preconditioner_inverts_each_columns_own_precision(case):
+    model, data = case
+    matrix, missing = dense_system(model, data)[0], ~data.mask[..., 0]
+    column, row = missing.T.numpy().nonzero()
+    free = matrix[:, row * 5 + column]
+    own = free.T @ free * (column[:, None] == column) + ANCHOR * np.eye(len(row))
+    values = torch.randn(len(row), dtype=torch.float64)
+    solved = OwnPrecision(model, data.segment, missing).solve(values)
+    np.testing.assert_allclose(own @ solved.numpy(), values, atol=1e-8)
 
 
 def test_heavy_tails_reweigh_surprising_readings(case):
