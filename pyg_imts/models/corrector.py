@@ -72,10 +72,8 @@ class Corrector(ImputationModel):
         """The correction `[B, T, D]` from `features` `[B, T, D, C]`, and the new history."""
         h = self.embed(features.permute(2, 0, 1, 3).contiguous())
         h = h + self.node_shift.to(h.dtype)
-        graphs = Graph(self.edge_index, self.edge_strengths.to(h.dtype))
-        edge_index, weights = cast(_Block, self.blocks[0]).graph.densify(
-            graphs, h
-        )  # For all blocks at once.
+        graphs = Graph(self.edge_index, self.edge_strengths.to(h.dtype))  # One a block.
+        edge_index, weights = cast(_Block, self.blocks[0]).graph.densify(graphs, h)
         tails = []
         for depth, (block, weight) in enumerate(zip(self.blocks, weights, strict=True)):
             graph = (weight,) if edge_index is None else (edge_index, weight)
@@ -87,19 +85,23 @@ class Corrector(ImputationModel):
         self, batch: SensorData, state: list[Tensor] | None
     ) -> tuple[Tensor, list[Tensor]]:
         correction, state = self(batch.features, state)
-        return batch.prior + (batch.unit * correction).reshape_as(batch.prior), state
+        return _corrected(batch, correction), state
 
     def impute(self, batch: SensorData) -> Tensor:
-        rows = max(_CELLS_AT_ONCE // batch.x[:, 0].numel(), _MIN_ROWS)
-        if self.training or batch.num_steps <= rows:
+        if self.training:
             return self.scan_batch(batch, None)[0]
-        # Stretches that overlap by all that the blocks can see give the same, in bounded memory.
+        parts = batch.features.split(max(_CELLS_AT_ONCE // batch.x[0].numel(), 1))
+        return _corrected(batch, torch.cat([self._in_stretches(part) for part in parts]))
+
+    def _in_stretches(self, features: Tensor) -> Tensor:
+        """Stretches that overlap by all that the blocks see give the same, in bounded memory."""
+        rows = max(_CELLS_AT_ONCE // features[:, 0, :, 0].numel(), _MIN_ROWS)
         reach, corrections = 2 * sum(cast(_Block, block).dilation for block in self.blocks), []
-        for start in range(0, batch.num_steps, rows):
+        for start in range(0, features.size(1), rows):
             first = max(start - reach, 0)
-            correction, _ = self(batch.features[:, first : start + rows + reach])
+            correction, _ = self(features[:, first : start + rows + reach])
             corrections.append(correction[:, start - first : start - first + rows])
-        return batch.prior + (batch.unit * torch.cat(corrections, 1)).reshape_as(batch.prior)
+        return torch.cat(corrections, 1)
 
     def error(self, batch: SensorData) -> Tensor:
         """The absolute error on hidden cells, weighted so that no single event dominates.
@@ -111,6 +113,10 @@ class Corrector(ImputationModel):
         weight = (1 - silent**4 / 2) / (1 + 0.15 * batch.depth.clamp(max=200))
         weight = (weight * (batch.unit / batch.unit.mean()) ** -0.7).view_as(batch.x)
         return masked_mae(weight * self.impute(batch), weight * batch.target, batch.target_mask)
+
+
+def _corrected(batch: SensorData, correction: Tensor) -> Tensor:
+    return batch.prior + (batch.unit * correction).reshape_as(batch.prior)
 
 
 class _Block(nn.Module):

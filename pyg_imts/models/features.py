@@ -17,6 +17,7 @@ from pyg_imts.gaussian.seasons import seasonal_terms
 _SPANS = (6, 24, 96)
 _LONGEST_GAP = 512.0
 _MAX_PERIOD = 288
+_COLUMNS_AT_ONCE = 16
 
 
 class Description(NamedTuple):
@@ -52,14 +53,9 @@ class Describer:
         mask, around = data.mask.flatten(1), Neighborhood(data.segments)
         change = (z - around.shift(z, -1)).abs()
         step = (change * mask).sum(0) / mask.sum(0).clamp(min=1)
-        others = gaussian.neighbors[:, 1:]
-        covariance = (z.T @ z / len(z)).double()
-        gram = covariance[others.unsqueeze(2), others.unsqueeze(1)] + 0.05 * torch.eye(
-            others.size(1)
-        )
-        peers = torch.linalg.solve(gram, covariance.gather(1, others)).to(z.dtype)
+        peers = [_peer_weights(z, part) for part in gaussian.neighbors.split(_COLUMNS_AT_ONCE)]
         period = round(steps_a_day) if 2 <= steps_a_day <= _MAX_PERIOD else 0
-        return cls(step.clamp(min=1e-3), others, peers, period)
+        return cls(step.clamp(min=1e-3), gaussian.neighbors[:, 1:], torch.cat(peers), period)
 
     @cached_property
     def _peer_matrix(self) -> Tensor:
@@ -98,6 +94,7 @@ class Describer:
         signed = torch.cat(
             [torch.cat([gaps, context, apart[None]]) / self.step, torch.stack([z, *surprises])]
         )
+        del gaps, context  # On a wide table each of these is large.
         features = [
             signed.abs().log1p_().copysign_(signed),
             unrest,
@@ -106,8 +103,9 @@ class Describer:
             mask[None],
             torch.cat([mask.mean(1, keepdim=True)[None], clock]).expand(-1, *z.shape),
         ]
+        del signed
         return Description(
-            torch.cat(features).permute(1, 2, 0).contiguous(),
+            torch.cat([part.permute(1, 2, 0) for part in features], dim=2).contiguous(),
             self.step * gaussian.warp.slope(z),
             distances.amin(0),
             recent,
@@ -146,3 +144,11 @@ class Describer:
             ((changes + 1) * share).log(),
             rows[-max(*_SPANS, self.period) :].clone(),
         )
+
+
+def _peer_weights(z: Tensor, neighbors: Tensor) -> Tensor:
+    """Ridge regressions of the first of each row of `neighbors` on the others."""
+    series = z.T[neighbors]
+    covariance = (series @ series.mT / len(z)).double()
+    gram = covariance[:, 1:, 1:] + 0.05 * torch.eye(neighbors.size(1) - 1)
+    return torch.linalg.solve(gram, covariance[:, 1:, :1])[..., 0].to(z.dtype)
