@@ -28,9 +28,8 @@ def masked_mse(estimate: Tensor, target: Tensor, mask: Tensor) -> Tensor:
 def masked_mre(estimate: Tensor, target: Tensor, mask: Tensor) -> Tensor:
     """The sum of absolute errors over the sum of absolute targets."""
     total = torch.where(mask, target, 0).abs().sum()
-    return _error(estimate, target, mask).abs().sum() / total.clamp(
-        min=torch.finfo(total.dtype).tiny
-    )
+    total = total.clamp(min=torch.finfo(total.dtype).tiny)
+    return _error(estimate, target, mask).abs().sum() / total
 
 
 def masked_mape(estimate: Tensor, target: Tensor, mask: Tensor) -> Tensor:

@@ -77,7 +77,8 @@ def impute(
     )
     reading = given(time=time, sensor=sensor, na=na, day_first=day_first, decimal=decimal)
     reading |= given(insert_rows=insert_rows or None, resample=resample)
-    from pyg_imts.estimators.files import Outputs, impute_file
+    from pyg_imts.estimators.files import impute_file
+    from pyg_imts.io.output import Outputs
 
     outputs = Outputs(output, intervals, mask, save, report)
     if outcome := impute_file(source, outputs, reading, settings, positions, load):
@@ -85,7 +86,8 @@ def impute(
         if report is not None and outcome.tables is not None:
             from pyg_imts.report import write_report
 
-            write_report(outcome.imputer, outcome.tables[0], report, source.name, outcome.tables[1])
+            frame, *answers = outcome.tables
+            write_report(outcome.imputer, frame, report, source.name, *answers)
 
 
 def _parse_bounds(option: str) -> tuple[str | None, tuple[float | None, ...]]:

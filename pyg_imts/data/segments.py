@@ -15,9 +15,8 @@ def segment_bounds(segment: Tensor) -> tuple[Tensor, Tensor]:
     """For each row, the first and the last row of its segment."""
     lengths = segment_lengths(segment).numpy()
     ends = lengths.cumsum()
-    return torch.from_numpy((ends - lengths).repeat(lengths)), torch.from_numpy(
-        (ends - 1).repeat(lengths)
-    )
+    first, last = (torch.from_numpy(rows.repeat(lengths)) for rows in (ends - lengths, ends - 1))
+    return first, last
 
 
 class Neighborhood:

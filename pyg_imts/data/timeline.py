@@ -76,9 +76,8 @@ class Timeline:
         check_size(position[-1], 1, "On a grid of its usual step, the table")
         rows = np.arange(position[-1] + 1)
         seconds, local = (np.interp(rows, position, clock) for clock in clocks.T)
-        day = (
-            local / SECONDS_A_DAY + 3 if self.kind == "dates" else 0 * local
-        )  # 1970 began on a Thursday.
+        # 1970 began on a Thursday.
+        day = local / SECONDS_A_DAY + 3 if self.kind == "dates" else 0 * local
         return Grid(position[1:], starts.cumsum().repeat(steps), seconds / self.step, day)
 
     @property

@@ -9,17 +9,18 @@ import pandas as pd
 from pyg_imts import io
 from pyg_imts.estimators import summary
 from pyg_imts.estimators.imputer import Imputer
-from pyg_imts.estimators.large_files import Outputs, fill_in_chunks
+from pyg_imts.estimators.large_files import fill_in_chunks
 from pyg_imts.estimators.loading import load_as, remembered, spelled_as
 from pyg_imts.io.chunks import NotChunkableError, is_large
+from pyg_imts.io.output import Outputs
 from pyg_imts.training import distributed
 
 
 class Outcome(NamedTuple):
     summary: list[str]
     imputer: Imputer
-    tables: tuple[pd.DataFrame, pd.DataFrame] | None
-    """The readings and the filled table, unless the file went by in chunks."""
+    tables: tuple[pd.DataFrame, pd.DataFrame, tuple[pd.DataFrame, pd.DataFrame] | None] | None
+    """The readings, the filled table and any intervals, unless the file went by in chunks."""
 
 
 def impute_file(
@@ -64,10 +65,15 @@ def impute_file(
 
     own = table.frame.columns
     frame = table.frame.set_axis(spelled_as(own, imputer.validation_.index), axis=1)
-    filled = imputer.transform(frame)
+    if outputs.intervals or (outputs.report and imputer.fitted_.calibration):
+        filled, lower, upper = imputer.transform_with_intervals(frame)
+        ends = lower, upper
+    else:
+        filled, ends = imputer.transform(frame), None
     if outputs.intervals is not None:
-        ends = [end.set_axis(own, axis=1) for end in imputer.intervals(frame)]
-        table.write_intervals(ends[0], ends[1], outputs.intervals)
+        table.write_intervals(
+            lower.set_axis(own, axis=1), upper.set_axis(own, axis=1), outputs.intervals
+        )
     table.write(filled.set_axis(own, axis=1), outputs.filled)
     if outputs.mask is not None:
         table.write_mask(filled.set_axis(own, axis=1), outputs.mask)
@@ -76,7 +82,7 @@ def impute_file(
         lines[0] = lines[0].replace(
             "Read", f"Read {table.rows_in_file:,} rows, and made an even grid of"
         )
-    return Outcome(lines, imputer, (frame, filled))
+    return Outcome(lines, imputer, (frame, filled, ends))
 
 
 def _resolved(settings: dict[str, Any], table: io.Table) -> dict[str, Any]:

@@ -49,6 +49,11 @@ class Fitted(NamedTuple):
     has_names: bool = True
     """The table came with column names."""
 
+    def uncertainty(self) -> Calibration:
+        if self.calibration is None:
+            raise ValueError("The table given to fit had too few readings to measure uncertainty")
+        return self.calibration
+
 
 def unfitted_pipeline(
     records: Records, causal: bool, options: Mapping[str, Any], positions: Any, edges: Any

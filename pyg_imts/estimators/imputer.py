@@ -18,7 +18,6 @@ from pyg_imts.estimators.fit_pipeline import Fitted, fit_pipeline, unfitted_pipe
 from pyg_imts.estimators.pipeline import Fill
 from pyg_imts.estimators.recipes import Recipe
 from pyg_imts.estimators.stream import Stream
-from pyg_imts.estimators.uncertainty import Calibration
 from pyg_imts.training.budget import Budget
 from pyg_imts.training.devices import generator
 
@@ -104,10 +103,8 @@ class Imputer(TransformerMixin, Estimator[Fitted], auto_wrap_output_keys=None): 
 
     def transform(self, X: Any) -> Any:
         """`X` with its gaps filled, in the same form."""
-        pipeline, records = self._fitted.pipeline, Records(X)
-        (values,) = self._complete(records, lambda fill: [pipeline.fills(fill)])
-        self._warn_of_empty_columns(records, values)
-        filled = records.restore(values, pipeline.given)
+        pipeline = self._fitted.pipeline
+        (filled,) = self._complete(X, lambda fill: [pipeline.fills(fill)])
         own = getattr(self, "_sklearn_output_config", {})
         wanted = own.get("transform", get_config()["transform_output"])
         if wanted == "pandas" and isinstance(filled, np.ndarray) and filled.ndim == 2:
@@ -116,20 +113,25 @@ class Imputer(TransformerMixin, Estimator[Fitted], auto_wrap_output_keys=None): 
 
     def intervals(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
         """Lower and upper tables that hold a missing value with probability `coverage`."""
+        return self.transform_with_intervals(X, coverage)[1:]
+
+    def transform_with_intervals(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any, Any]:
+        """The filled, the lower and the upper table, for the work of one."""
         if not 0 < coverage < 1:
             raise ValueError(f"Expected 'coverage' between 0 and 1, got {coverage}")
-        pipeline, calibration, records = self._fitted.pipeline, self._calibration, Records(X)
-        ends = self._complete(records, lambda fill: calibration.intervals(pipeline, fill, coverage))
-        return records.restore(ends[0], pipeline.given), records.restore(ends[1], pipeline.given)
+        pipeline, calibration = self._fitted.pipeline, self._fitted.uncertainty()
+        filled, lower, upper = self._complete(
+            X, lambda fill: [pipeline.fills(fill), *calibration.intervals(pipeline, fill, coverage)]
+        )
+        return filled, lower, upper
 
     def sample(self, X: Any, n: int = 20) -> list[Any]:
         """`n` plausible completions of `X`, whose errors are correlated in time and by sensor."""
         if n < 1:
             raise ValueError(f"Expected 'n' of at least 1, got {n}")
-        pipeline, calibration, records = self._fitted.pipeline, self._calibration, Records(X)
+        pipeline, calibration = self._fitted.pipeline, self._fitted.uncertainty()
         rng = generator(self.random_state)
-        draws = self._complete(records, lambda fill: calibration.samples(pipeline, fill, n, rng))
-        return [records.restore(draw, pipeline.given) for draw in draws]
+        return self._complete(X, lambda fill: calibration.samples(pipeline, fill, n, rng))
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """With `"pandas"`, an array `[T, N]` gives a frame too. A frame always gives a frame."""
@@ -203,16 +205,9 @@ class Imputer(TransformerMixin, Estimator[Fitted], auto_wrap_output_keys=None): 
         np.add.at(matrix, tuple(sensor[self._fitted.edge_index[::-1]]), self._fitted.edge_weight)
         return pd.DataFrame(matrix, sensors.rename("target"), sensors.rename("source"))
 
-    @property
-    def _calibration(self) -> Calibration:
-        if self._fitted.calibration is None:
-            raise ValueError("The table given to fit had too few readings to measure uncertainty")
-        return self._fitted.calibration
-
-    def _complete(
-        self, records: Records, answers: Callable[[Fill], Iterable[np.ndarray]]
-    ) -> list[np.ndarray]:
-        """Copies of the records' rows, each with its gaps taken from one of the `answers`."""
+    def _complete(self, X: Any, answers: Callable[[Fill], Iterable[np.ndarray]]) -> list[Any]:
+        """Copies of `X`, each with its gaps taken from one of the `answers`."""
+        records = Records(X)
         tables: list[np.ndarray] = []
         pipeline, start = self._fitted.pipeline, 0
         rows = records.rows(pipeline.given, pipeline.timeline)
@@ -222,7 +217,8 @@ class Imputer(TransformerMixin, Estimator[Fitted], auto_wrap_output_keys=None): 
                 if number == len(tables):
                     tables.append(rows.values.copy())
                 np.copyto(tables[number][block], values[kept], where=np.isnan(rows.values[block]))
-        return tables
+        self._warn_of_empty_columns(records, tables[0])
+        return [records.restore(table, pipeline.given) for table in tables]
 
     def _warn_of_empty_columns(self, records: Records, values: np.ndarray) -> None:
         pipeline = self._fitted.pipeline
@@ -235,5 +231,5 @@ class Imputer(TransformerMixin, Estimator[Fitted], auto_wrap_output_keys=None): 
             warnings.warn(
                 f"No readings in {', '.join(empty)}: left empty. Positions or edges that tie such "
                 "a sensor to others let it be rebuilt.",
-                stacklevel=3,
+                stacklevel=4,
             )

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,7 @@ from pyg_imts.estimators.imputer import Imputer
 from pyg_imts.estimators.loading import spelled_as
 from pyg_imts.io import Table
 from pyg_imts.io.chunks import NotChunkableError, read_chunks
-from pyg_imts.io.output import sheet_writer
-
-
-class Outputs(NamedTuple):
-    filled: Path
-    intervals: Path | None = None
-    mask: Path | None = None
-    model: Path | None = None
-    report: Path | None = None
+from pyg_imts.io.output import Outputs, sheet_writer
 
 
 def fill_in_chunks(
@@ -34,7 +26,7 @@ def fill_in_chunks(
     if any(path and path.suffix.lower() == ".xlsx" for path in outputs[:3]):
         raise NotChunkableError("A workbook is written whole")
     pipeline, known = imputer.fitted_.pipeline, imputer.validation_.index
-    calibration = imputer._calibration if outputs.intervals else None
+    calibration = imputer.fitted_.uncertainty() if outputs.intervals else None
     waiting: deque[Table] = deque()
     passes_left = 1 if pipeline.causal else 2
 

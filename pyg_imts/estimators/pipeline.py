@@ -144,9 +144,8 @@ class Pipeline:
                     "The model's output diverged: the data is too unlike that in fit"
                 )
         estimate = self.scaler.inverse_transform(torch.from_numpy(scores)).numpy()
-        return Fill(rows, around, estimate, beyond), PipelineState(
-            rows.clocks[-1], streak, last, filler_state
-        )
+        state = PipelineState(rows.clocks[-1], streak, last, filler_state)
+        return Fill(rows, around, estimate, beyond), state
 
     def surroundings(
         self, rows: Rows, causal: bool, earlier: Reading | None = None, later: Reading | None = None

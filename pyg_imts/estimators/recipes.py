@@ -1,12 +1,12 @@
 """Each model's default settings, and the user's changes to them."""
 
-import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import torch
 
+from pyg_imts.estimators.settings import settings_of, sort_settings
 from pyg_imts.gaussian import GaussianSettings
 from pyg_imts.models import Corrector, DynIMTS, ImputationModel, SaD
 from pyg_imts.training.devices import has_fast_bfloat16
@@ -59,21 +59,14 @@ class Recipe:
     def parse(cls, model: str, params: Mapping[str, Any] | None) -> Self:
         if model not in MODELS:
             raise ValueError(f"Expected 'model' to be one of {', '.join(MODELS)}, got {model!r}")
-        params, effort = params or {}, _EFFORTS.get(model)
-        parts = [{field.name for field in fields(GaussianSettings)}, set(), set(), set()]
-        if effort is not None:
-            parts[1] = (
-                inspect.signature(effort.network).parameters.keys()
-                - _SET_BY_THE_TABLE
-                - _FOR_CLASSIFYING
-            )
-            parts[2] = {field.name for field in fields(Schedule)}
-            parts[3] = set() if model == "auto" else {"prior"}
-        known = sorted(set.union(*parts))
-        for name in params.keys() - known:
-            raise ValueError(f"Model {model!r} has no setting {name!r}; it has {', '.join(known)}")
-        gaussian, network, training, _ = (
-            {k: params[k] for k in params if k in part} for part in parts
+        effort = _EFFORTS.get(model)
+        gaussian, network, training, own = sort_settings(
+            model,
+            params,
+            settings_of(GaussianSettings),
+            settings_of(effort.network) - _SET_BY_THE_TABLE - _FOR_CLASSIFYING if effort else set(),
+            settings_of(Schedule) if effort else set(),
+            {"prior"} if model in ("dynimts", "sad") else set(),
         )
         if network.get("pool") == "batch":
             raise ValueError(
@@ -82,9 +75,7 @@ class Recipe:
         # Refuse bad values now, even if the table turns out too short to use them.
         GaussianSettings(**gaussian)
         Schedule(**{"steps": 1, "window": 1, "batch_size": 1, "lr": 1.0, **training})
-        prior = effort is None or params.get(
-            "prior", effort.prior and not network.get("as_printed")
-        )
+        prior = effort is None or own.get("prior", effort.prior and not network.get("as_printed"))
         return cls(model, bool(prior), gaussian, network, training)
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -30,6 +30,16 @@ class Sheet:
     lines: pd.Index  # the rows of data
     typed: dict[int, pd.Series]  # the columns of numbers or times, on those rows
     decimal: str | None
+
+
+class Outputs(NamedTuple):
+    """The files that filling a table may write. The first three are tables."""
+
+    filled: Path
+    intervals: Path | None = None
+    mask: Path | None = None
+    model: Path | None = None
+    report: Path | None = None
 
 
 def check_output(path: StrPath, table: bool = True) -> None:

@@ -144,7 +144,7 @@ class SaD(ImputationModel):
             raise ValueError("Expected a model built with adversarial=True")
         with torch.no_grad():
             codes = self._encode(self._features(*_inputs(batch)))
-        drawn = torch.randn_like(codes).requires_grad_()
+        drawn = torch.randn_like(codes).requires_grad_().clone()  # Module hooks fail on a leaf.
         real, fake = self.discriminator(drawn), self.discriminator(codes)
         # Unless its slope is held down, the discriminator chases the codes off to infinity.
         (slope,) = torch.autograd.grad(real.sum(), drawn, create_graph=True)

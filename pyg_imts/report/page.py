@@ -22,18 +22,17 @@ def write_report(
     path: StrPath,
     title: str = "Filled table",
     filled: pd.DataFrame | None = None,
+    intervals: tuple[pd.DataFrame, pd.DataFrame] | None = None,
 ) -> None:
-    """Describe how a fitted `imputer` fills `frame`. Pass `filled` if that is at hand."""
+    """Describe how a fitted `imputer` fills `frame`. Pass its results if they are at hand."""
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"Expected one pandas DataFrame, got {type(frame).__name__}")
-    filled = imputer.transform(frame) if filled is None else filled
     is_validated = imputer.fitted_.calibration is not None
-    figures = {
-        "gaps": plots.plot_gaps(frame),
-        "fills": plots.plot_fills(
-            frame, filled, imputer.intervals(frame) if is_validated else None
-        ),
-    }
+    if is_validated and intervals is None:
+        own, lower, upper = imputer.transform_with_intervals(frame)
+        filled, intervals = own if filled is None else filled, (lower, upper)
+    filled = imputer.transform(frame) if filled is None else filled
+    figures = {"gaps": plots.plot_gaps(frame), "fills": plots.plot_fills(frame, filled, intervals)}
     if is_validated:
         figures["sensors"] = plots.plot_error_by_sensor(imputer)
     if is_validated and len(imputer.gap_validation_):

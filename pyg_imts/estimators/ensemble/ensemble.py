@@ -42,9 +42,8 @@ class Ensemble:
         """Each part's class scores, and the embedding."""
         chunks = torch.arange(len(records.length)).split(_RECORDS_AT_ONCE)
         scores, embeddings = zip(*(self._judge(records.take(part)) for part in chunks), strict=True)
-        return {name: torch.cat([s[name] for s in scores]) for name in scores[0]}, torch.cat(
-            embeddings
-        )
+        joined = {name: torch.cat([each[name] for each in scores]) for name in scores[0]}
+        return joined, torch.cat(embeddings)
 
     def _judge(self, records: SensorRecord) -> tuple[dict[str, Tensor], Tensor]:
         raw = describe(records, self.duration)

@@ -1,10 +1,10 @@
 """Each classifier's default settings, and the user's changes to them."""
 
-import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self
 
+from pyg_imts.estimators.settings import settings_of, sort_settings
 from pyg_imts.models import DynIMTS, Pooler
 from pyg_imts.training.schedule import Schedule
 
@@ -37,15 +37,13 @@ class Recipe:
     def parse(cls, model: str, params: Mapping[str, Any] | None) -> Self:
         if model not in _NETWORKS:
             raise ValueError(f"Expected 'model' to be 'auto' or 'dynimts', got {model!r}")
-        names = [
-            inspect.signature(_NETWORKS[model]).parameters.keys() - _SET_BY_THE_RECORDS,
-            {each.name for each in fields(Schedule)},
+        network, training, own = sort_settings(
+            model,
+            params,
+            settings_of(_NETWORKS[model]) - _SET_BY_THE_RECORDS - _FOR_IMPUTATION,
+            settings_of(Schedule) - _FOR_IMPUTATION,
             _OWN[model],
-        ]
-        params, known = params or {}, sorted(set.union(*names) - _FOR_IMPUTATION)
-        for name in params.keys() - known:
-            raise ValueError(f"Model {model!r} has no setting {name!r}; it has {', '.join(known)}")
-        network, training, own = ({k: params[k] for k in params if k in part} for part in names)
+        )
         recipe = cls(model, network, training, **own)
         recipe.schedule(1)  # Refuses bad values now.
         if recipe.parts is not None and not (recipe.parts and set(recipe.parts) <= set(PARTS)):
