@@ -15,6 +15,7 @@ from benchmarks.execute import execute_all
 from benchmarks.methods import CLASSIFIERS, IMPUTERS
 from benchmarks.registry import pick
 from benchmarks.run import Job, load_task
+from benchmarks.speed.timing import matmul_gflops
 from benchmarks.suites import SUITES
 from benchmarks.tasks import TASKS
 
@@ -101,8 +102,8 @@ def _fills(out: Path, job: Job) -> Path | None:
 def time_suite(
     suite: Annotated[str, typer.Argument(help=", ".join(speed.SUITES))], out: Out = None
 ) -> None:
-    """Time layers, training steps, estimators or whole jobs."""
-    cases, rate = pick(speed.SUITES, suite), round(speed.matmul_gflops())
+    """Time layers, networks or whole jobs."""
+    cases, rate = pick(speed.SUITES, suite), round(matmul_gflops())
     for result in cases():
         results.append(results.setup() | result | {"matmul_gflops": rate}, out)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import suite_tables
+from benchmarks.matching import time_to_match
 from benchmarks.results import read
 from benchmarks.suites import SUITES, Suite
 
@@ -18,17 +19,21 @@ def refreshed(page: str, results: Path) -> str:
     """`page` with its marked blocks rebuilt.
 
     `<!-- suite: NAME -->` reads `results/suites.jsonl`, and `<!-- table: NAME -->` `NAME.jsonl`.
+    The table `peers` reads both kinds of run.
     """
+
+    def recorded(name: str) -> pd.DataFrame:
+        return pd.DataFrame(map(json.loads, (results / f"{name}.jsonl").read_text().splitlines()))
 
     def rebuild(block: re.Match[str]) -> str:
         if "suite:" in block[1]:
             return block[1] + suite_table(SUITES[block[2]], results / "suites.jsonl") + block[3]
-        lines = (results / f"{block[2]}.jsonl").read_text().splitlines()
-        runs = pd.DataFrame(map(json.loads, lines))
-        # Runs on fewer threads shared the machine, so only their errors count.
-        runs["seconds"] = runs["seconds"].where(runs["threads"] == runs["threads"].max())
-        layout = _speed if "case" in runs else _comparison if block[2] == "tables" else _accuracy
-        return block[1] + _markdown(layout(runs)) + block[3]
+        if block[2] == "peers":
+            runs = pd.DataFrame(read(results / "suites.jsonl").values())
+            table = time_to_match(pd.concat([runs[runs["status"] == "ok"], recorded("tables")]))
+        else:
+            table = (_comparison if block[2] == "tables" else _speed)(recorded(block[2]))
+        return block[1] + _markdown(table) + block[3]
 
     return _TABLE.sub(rebuild, page)
 
@@ -37,21 +42,8 @@ def suite_table(suite: Suite, path: Path) -> str:
     return _markdown(suite_tables.table(suite, read(path)))
 
 
-def _accuracy(runs: pd.DataFrame) -> pd.DataFrame:
-    runs["model"] += runs["params"].map(lambda params: f" `{json.dumps(params)}`" if params else "")
-    groups = runs.groupby(["dataset", "model"], sort=False)
-    mean = groups.mean(numeric_only=True)
-    columns = {
-        "MAE": _digits(mean["mae"]),
-        "Seeds": groups["mae"].agg(lambda mae: ", ".join(_digits(mae)) if len(mae) > 1 else "one"),
-        "Seconds": mean["seconds"].map("{:.1f}".format),
-        "Coverage": _percent(mean["coverage"]),
-        "Width": _digits(mean["width"]),
-    }
-    return pd.DataFrame(columns).rename_axis(["Data", "Model"]).reset_index()
-
-
 def _comparison(runs: pd.DataFrame) -> pd.DataFrame:
+    runs = runs[runs["max_time"].isna() | (runs["model"] != "gaussian")]
     mean = runs.groupby(["model", "dataset"], sort=False).mean(numeric_only=True)
     mae = mean["mae"].unstack("model", sort=False).reindex(columns=_COMPARED)
     ours = mean.loc["auto"]
@@ -69,14 +61,15 @@ def _comparison(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _speed(runs: pd.DataFrame) -> pd.DataFrame:
-    table = pd.DataFrame({"Case": runs["case"], "Seconds": _digits(runs["seconds"], 3)})
-    if "note" in runs:
-        peak = runs["peak_mib"].map("{:,.0f}".format, na_action="ignore")
-        return table.assign(**{"Peak MiB": peak, "Note": runs["note"]})
+    columns = {"Case": runs["case"], "Seconds": _digits(runs["seconds"], 3)}
+    columns["Peak MiB"] = runs["peak_mib"].map("{:,.0f}".format, na_action="ignore")
     if "peer" in runs:
-        table["Peer"], table["Its seconds"] = runs["peer"], _digits(runs["peer_seconds"], 3)
-        table["Times faster"] = (runs["peer_seconds"] / runs["seconds"]).map("{:.1f}".format)
-    return table.assign(**{"GFLOP/s": runs["matmul_gflops"]})
+        ratio = (runs["peer_seconds"] / runs["seconds"]).map("{:.2f}".format, na_action="ignore")
+        columns |= {"Peer": runs["peer"], "Times faster": ratio}
+    if "gflop" in runs:
+        rate = runs["matmul_gflops"]
+        columns[f"Share of {rate[0]} GFLOP/s"] = _percent(runs["gflop"] / runs["seconds"] / rate)
+    return pd.DataFrame(columns | ({"Note": runs["note"]} if "note" in runs else {}))
 
 
 def _digits(values: pd.Series, count: int = 4) -> pd.Series:

@@ -23,13 +23,16 @@ _PACKAGES = {
 }
 
 
+def peak_mib(whose: int) -> int:
+    return resource.getrusage(whose).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+
+
 def setup() -> dict[str, Any]:
     """What this process ran on, and the most memory that it has held."""
     git = ["git", "-C", str(Path(__file__).parent), "describe", "--always", "--dirty"]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     used = (name for module, name in _PACKAGES.items() if module in sys.modules)
     return {
-        "peak_mib": peak >> (20 if sys.platform == "darwin" else 10),
+        "peak_mib": peak_mib(resource.RUSAGE_SELF),
         "threads": torch.get_num_threads(),
         "machine": platform.machine(),
         "versions": {name: importlib.metadata.version(name) for name in used},

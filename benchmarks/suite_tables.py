@@ -12,7 +12,7 @@ from benchmarks.run import Job
 from benchmarks.suites import Suite
 
 Runs = list[dict[str, Any]]
-_PERCENT = {"auroc", "auprc", "accuracy", "mre", "mape"}
+_PERCENT = {"auroc", "auprc", "accuracy", "mre", "mape", "coverage"}
 
 
 def label(job: Job) -> str:
@@ -71,7 +71,7 @@ def _long(suite: Suite, cells: dict[tuple[str, str], Runs]) -> pd.DataFrame:
     order = ["Data", "Model", *suite.metrics, "Seeds", "Seconds", "Published"]
     frame = frame[[name for name in order if name in frame]]
     names = {
-        name: name.title() if name in ("brier", "accuracy") else name.upper()
+        name: name.title() if name in ("brier", "accuracy", "coverage", "width") else name.upper()
         for name in suite.metrics
     }
     return frame.drop(columns=["Data"] * (len(suite.datasets) == 1)).rename(columns=names)
@@ -99,16 +99,16 @@ def _effort(runs: Runs) -> dict[str, str]:
     }
 
 
-def _number(value: Any, metric: str) -> str:
+def number(value: Any, metric: str) -> str:
     return f"{100 * value:.1f}" if metric in _PERCENT else f"{value:#.4g}".rstrip(".")
 
 
 def _mean(runs: Runs, metric: str) -> str:
-    return _number(np.mean([run[metric] for run in runs]), metric)
+    return number(np.mean([run[metric] for run in runs]), metric)
 
 
 def _interval(runs: Runs, metric: str) -> str:
     if metric not in _PERCENT or "intervals" not in runs[0]:
         return ""
     low, high = np.mean([run["intervals"][metric] for run in runs], axis=0)
-    return f" ({_number(low, metric)}\N{EN DASH}{_number(high, metric)})"
+    return f" ({number(low, metric)}\N{EN DASH}{number(high, metric)})"

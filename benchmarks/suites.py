@@ -17,6 +17,10 @@ _CLASSIFYING_PEERS = ("rits", "raindrop", "grin-forward-ones")
 _HEADLINE = (0, 1, 2)
 _SWEEP = [f"aqi36-{rate}" for rate in air_quality.RATES]
 _AQI36 = ("aqi36", *_SWEEP, "aqi36-faults")  # One fit serves them all.
+_VIRTUAL, _EXCHANGE = ("aqi36-virtual", "aqi36-virtual-seen"), ("exchange-20", "exchange-80")
+_AWR = [f"awr-{rate}" for rate in records.RATES]
+_AT_ONCE = 0.01  # Seconds. The Gaussian model then keeps its first settings.
+_FEWER_TREES = [{"parts": ["linear", "trees"], "folds": 2, "rounds": 200}]
 _ICU = ("p12-short-stay-paper", "p19-paper")
 
 
@@ -98,6 +102,31 @@ SUITES = {
         ["aqi36"],
         False,
     ),
+    "defaults": Suite(
+        "Our imputers' errors and intervals on AQI-36",
+        _on_aqi36("gaussian", "auto", "sad", seeds=_HEADLINE)
+        + _jobs(["aqi36"], ("gaussian-causal", "auto-causal"))
+        + _jobs(["aqi36"], ["sad"], params={"as_printed": True})
+        + _jobs(["aqi36-in-sample"], ["dynimts"], None)
+        + _jobs(_VIRTUAL, ["gaussian"]),
+        ("mae", "coverage", "width"),
+        ["aqi36", "aqi36-in-sample", *_VIRTUAL],
+        False,
+    ),
+    "hurried": Suite(
+        "Our quickest settings, for the comparison with the best peer's time",
+        _jobs([_AQI36, *_TRAFFIC, *_VIRTUAL], ["gaussian"], _AT_ONCE)
+        + _jobs(_EXCHANGE, ["gaussian-causal"], _AT_ONCE)
+        + _jobs(_AWR, ["auto"], None)
+        + [
+            job
+            for settings in _FEWER_TREES
+            for names, seeds in ((_ICU, [0]), (("p12-death-static", "p19-static"), range(5)))
+            for job in _jobs(names, ["auto"], None, seeds, params=settings)
+        ],
+        ("mae", "auroc", "accuracy"),
+        is_wide=False,
+    ),
     "icu": Suite(
         "The default classifier beside boosted trees",
         _jobs(
@@ -129,8 +158,8 @@ SUITES = {
     ),
     "dynimts-table-3": Suite(
         "AWR at each missing rate",
-        _jobs([f"awr-{r}" for r in records.RATES], _CLASSIFYING_PEERS, CLASSIFICATION_SECONDS)
-        + _jobs([f"awr-{rate}" for rate in records.RATES], ["dynimts"], None, _HEADLINE),
+        _jobs(_AWR, _CLASSIFYING_PEERS, CLASSIFICATION_SECONDS)
+        + _jobs(_AWR, ["dynimts"], None, _HEADLINE),
         ("accuracy",),
     ),
     "dynimts-table-4": Suite(
@@ -141,7 +170,7 @@ SUITES = {
     ),
     "dynimts-figures-3-4": Suite(
         "Exchange rate",
-        _jobs(("exchange-20", "exchange-80"), ("last", "linear", *_CAUSAL_PEERS, "dynimts")),
+        _jobs(_EXCHANGE, ("last", "linear", *_CAUSAL_PEERS, "dynimts")),
         _ERRORS,
     ),
     "sad-table-1": Suite(
@@ -168,8 +197,7 @@ SUITES = {
     ),
     "sad-virtual": Suite(
         "Virtual sensors",
-        _jobs(["aqi36-virtual"], ("brits", "grin", "sad", "auto"))
-        + _jobs(["aqi36-virtual-seen"], ("brits", "grin", "sad", "auto")),
+        _jobs(_VIRTUAL, ("brits", "grin", "sad", "auto")),
         ("mae", "mre"),
     ),
     "full-sets": Suite(

@@ -5,17 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn import metrics
 from typer.testing import CliRunner
 
-from benchmarks import execute, figures, report, results, scale, speed
+from benchmarks import execute, figures, report, results
 from benchmarks.__main__ import app
 from benchmarks.adapters import ImputationMethod
 from benchmarks.graph_by_epoch import draw_graphs
+from benchmarks.matching import time_to_match
 from benchmarks.methods import CLASSIFIERS, IMPUTERS
 from benchmarks.protocols import Imputation, Layout
 from benchmarks.run import Job, evaluate, load_task, run
 from benchmarks.scoring import score_classes
+from benchmarks.speed import jobs, layers, models, timing
 from benchmarks.suites import SUITES, Suite
 from benchmarks.tasks import TASKS
 from benchmarks.tune import tune, validation_task
@@ -164,12 +167,12 @@ def test_failures_are_recorded_and_shown(tmp_path, monkeypatch):
         def fill(self, gappy, wanted):
             return gappy
 
-    out, jobs = tmp_path / "results.jsonl", []
+    out, tried = tmp_path / "results.jsonl", []
     for name, method in {"absent": Absent, "lazy": Lazy}.items():
         monkeypatch.setitem(IMPUTERS, name, method)
-        jobs.append(Job(("synthetic",), name))
-        assert not execute.execute_all(jobs[-1:], out, True, 60)
-    table = report.suite_table(Suite("", [*jobs, Job(("synthetic",), "mean")], ("mae",)), out)
+        tried.append(Job(("synthetic",), name))
+        assert not execute.execute_all(tried[-1:], out, True, 60)
+    table = report.suite_table(Suite("", [*tried, Job(("synthetic",), "mean")], ("mae",)), out)
     assert [line.split(" | ")[1] for line in table.splitlines()[2:]] == [
         "not installed",
         "failed",
@@ -195,8 +198,8 @@ def test_every_suite_names_known_things():
 def test_figures_are_drawn(tmp_path):
     job = SUITES["dynimts-figures-3-4"].jobs[0]
     (result,) = execute.execute(replace(job, datasets=("synthetic",)))
-    jobs = (job, SUITES["time"].jobs[0])
-    runs = [result | each.describe(each.datasets[0]) for each in jobs]
+    both = (job, SUITES["time"].jobs[0])
+    runs = [result | each.describe(each.datasets[0]) for each in both]
     figures.draw_all({results.key(each): each for each in runs}, tmp_path, tmp_path)
     draw_graphs(load_task("synthetic-records", 0).train, tmp_path / "graphs.png", (0, 1, 2))
     assert {path.stem for path in tmp_path.iterdir()} == {
@@ -207,11 +210,48 @@ def test_figures_are_drawn(tmp_path):
 
 
 def test_speed_suites_time_both_sides():
-    results = [*speed.layers(50, (4,)), *speed.training_steps(((3, 2),))]
-    assert len(results) == 8
-    assert all(result["seconds"] > 0 < result["peer_seconds"] for result in results)
+    found = [*layers.cases(50, (4,)), next(models.dynimts_steps(((3, 2),)))]
+    assert len(found) == 11
+    assert all(case["seconds"] > 0 < case["peer_seconds"] for case in found)
+
+
+def test_a_training_step_counts_more_arithmetic_than_inference(monkeypatch):
+    monkeypatch.setattr(models, "_ROWS", 3)
+    found = list(models.cases((3,)))
+    assert len(found) == 10
+    for training, inference in zip(found[::2], found[1::2], strict=True):
+        assert training["gflop"] > 1.5 * inference["gflop"] > 0
+
+
+def test_arithmetic_and_memory_are_those_worked_out_by_hand():
+    matrix, lstm = torch.randn(512, 512), torch.nn.LSTM(8, 16)
+    case = timing.measured("", lambda: (matrix @ matrix @ matrix).sum(), repeats=1)
+    assert case["gflop"] == pytest.approx(2 * 2 * 512**3 / 1e9)
+    assert case["peak_mib"] == pytest.approx(2, abs=0.01)
+    assert timing.product_gflop(lambda: lstm(torch.randn(5, 1, 8))) == 5 * 2 * 64 * (8 + 16) / 1e9
 
 
 def test_whole_jobs_are_timed():
-    for case in (scale.fill("gaussian", 300, 4), scale.classify(20, 8, 2), scale.command_help()):
+    assert jobs.fill_beside_mice(300, 4)["peer_seconds"] > 0
+    for case in (jobs.fill_sparse_records(9, 40, 3), jobs.classify(20, 8, 2), jobs.command_help()):
         assert case["seconds"] > 0
+
+
+def test_the_quickest_run_that_matches_the_best_peer_is_reported():
+    rows = [
+        ("a", "linear", 0, 1.0, 0.0),
+        ("a", "brits", 0, 3.0, 100.0),
+        ("a", "mice", 0, 4.0, 1.0),
+        ("a", "gaussian", 0, 3.5, 1.0),
+        ("a", "sad", 0, 2.9, 20.0),
+        ("a", "sad", 1, 9.0, 20.0),
+        ("a", "auto", 0, 2.0, 50.0),
+        ("b", "mice", 0, 1.0, 5.0),
+        ("b", "auto", 0, 2.0, 1.0),
+    ]
+    runs = pd.DataFrame(rows, columns=["dataset", "model", "seed", "mae", "seconds"])
+    table = time_to_match(runs.assign(params=[{}] * len(runs), max_time=np.nan, tuned=False))
+    assert table[["Best peer", "Ours", "Times faster"]].to_numpy().tolist() == [
+        ["brits", "sad", "5.00"],
+        ["mice", "auto", "behind"],
+    ]

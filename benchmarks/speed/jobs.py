@@ -1,0 +1,188 @@
+"""Whole jobs on generated data of growing size, each in a process of its own for its memory."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+
+from benchmarks import results
+from benchmarks.execute import in_own_process
+from benchmarks.methods import IMPUTERS
+from benchmarks.protocols import Layout
+from benchmarks.speed.generated import labelled, table, write_table
+from benchmarks.speed.timing import Case, timed
+from pyg_imts import Classifier, Imputer
+from pyg_imts.estimators.files import impute_file
+from pyg_imts.io import read_table
+from pyg_imts.io.output import Outputs
+
+
+def _case(name: str, seconds: float, note: str = "") -> Case:
+    return {"case": name, "seconds": seconds, "note": note} | results.setup()
+
+
+def _beside(peer: str, seconds: float) -> Case:
+    return {"peer": peer, "peer_seconds": seconds}
+
+
+def fill(model: str, rows: int, sensors: int, causal: bool = False) -> Case:
+    frame, imputer = table(rows, sensors), Imputer(model, causal)
+    seconds, _ = timed(lambda: imputer.fit_transform(frame))
+    ratio = (imputer.validation_["mae"] / imputer.validation_["interpolation_mae"]).median()
+    name = f"Imputer({model!r}{', causal=True' * causal}), {rows:,} rows of {sensors:,}"
+    return _case(name, seconds, f"{ratio:.0%} of interpolation's error")
+
+
+def fill_beside_mice(rows: int, sensors: int) -> Case:
+    """Both are scored on a further tenth of the cells."""
+    truth = table(rows, sensors)
+    gappy = truth.mask(np.random.default_rng(1).random(truth.shape) < 0.1)
+
+    def error(filled: pd.DataFrame) -> float:
+        return np.nanmean(abs(filled - truth).where(gappy.isna()))
+
+    def mice() -> pd.DataFrame:
+        peer = IMPUTERS["mice"](0, None, {})
+        peer.fit(gappy, Layout())
+        return peer.fill(gappy, np.ones(rows, dtype=bool))
+
+    seconds, filled = timed(lambda: Imputer("gaussian").fit_transform(gappy))
+    case = _case(f"Imputer('gaussian'), {rows:,} rows of {sensors:,}", seconds)
+    seconds, other = timed(mice)
+    note = f"{error(filled) / error(other):.0%} of MICE's error"
+    return case | _beside("MICE", seconds) | {"note": note}
+
+
+def fill_sparse_records(count: int, rows: int, sensors: int) -> Case:
+    """Short records of any length, in which one cell in ten is read."""
+    rng, frame = np.random.default_rng(0), table(count * rows, sensors)
+    frame = frame.mask(rng.random(frame.shape) < 0.875)
+    records = [frame.iloc[n * rows :][: rng.integers(rows // 2, rows)] for n in range(count)]
+    seconds, _ = timed(lambda: Imputer("gaussian").fit_transform(records))
+    return _case(f"Imputer('gaussian'), {count:,} sparse records of {sensors}", seconds)
+
+
+def stream(rows: int, sensors: int) -> Case:
+    frame = table(rows, sensors)
+    settings = {"steps": 20, "lags": 3}  # A row costs the same however long the model trained.
+    running = Imputer(causal=True, model_params=settings).fit(frame).stream()
+    series = [row for _, row in frame.iloc[:200].iterrows()]
+    seconds, _ = timed(lambda: [running.update(row) for row in series])
+    return _case(f"Stream.update, a row of {sensors}", seconds / len(series))
+
+
+def classify(count: int, steps: int, sensors: int) -> Case:
+    x, y = labelled(count, steps, sensors)
+    fitting, classifier = timed(lambda: Classifier().fit(x, y))
+    note = f"predicting them takes {timed(lambda: classifier.predict(x))[0]:.1f} s"
+    return _case(f"Classifier.fit, {count:,} records of {steps} by {sensors}", fitting, note)
+
+
+def files(rows: int, sensors: int, suffix: str) -> Case:
+    """pandas, unlike us, finds out nothing about the file and keeps no cell's spelling."""
+    kind = suffix.removeprefix(".")
+    with tempfile.TemporaryDirectory() as folder:
+        source, out = Path(folder) / f"in{suffix}", Path(folder) / f"out{suffix}"
+        in_own_process(write_table, rows, sensors, 1, source)
+        reading, read = timed(lambda: read_table(source))
+        filled = read.frame.fillna(50 + 1 / 3)
+        writing, _ = timed(lambda: read.write(filled, out))
+        name = f"Reading and writing {suffix}, {rows:,} rows of {sensors}"
+        case = _case(name, reading + writing, f"reading takes {reading:.2g} s")
+        reading, _ = timed(lambda: getattr(pd, f"read_{kind}")(source))
+        writing, _ = timed(lambda: getattr(filled, f"to_{kind}")(out))
+    return case | _beside("pandas", reading + writing)
+
+
+def under_a_cap(rows: int, sensors: int, spare_mib: int) -> Case:
+    """The process may ask for only `spare_mib` more than it holds once the libraries are loaded."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, model, out = (Path(folder) / name for name in ("in.csv", "model", "out.csv"))
+        in_own_process(_prepare, rows, sensors, source, model)
+        pa.array([0])  # Arrow reserves a vast range of addresses at first use.
+        cap = psutil.Process().memory_info().data + (spare_mib << 20)
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+        seconds, _ = timed(lambda: impute_file(source, Outputs(out), {}, {}, saved=model))
+        note = f"a file of {source.stat().st_size >> 20:,} MiB, with {spare_mib:,} MiB to spare"
+    return _case(f"Filling in chunks, {rows:,} rows of {sensors}", seconds, note)
+
+
+def _prepare(rows: int, sensors: int, source: Path, model: Path) -> None:
+    write_table(2000, sensors, rows // 2000, source)
+    Imputer("gaussian").fit(table(2000, sensors)).save(model)
+
+
+def _command(*arguments: Any) -> float:
+    line = [sys.executable, "-m", "pyg_imts", *map(str, arguments)]
+    return timed(lambda: subprocess.run(line, capture_output=True, check=True))[0]
+
+
+def _peak_of_commands() -> Case:
+    return {"peak_mib": results.peak_mib(resource.RUSAGE_CHILDREN)}
+
+
+def command_help() -> Case:
+    return _case("pyg-imts --help", min(_command("--help") for _ in range(3))) | {"peak_mib": None}
+
+
+def command_impute(model: str, rows: int, sensors: int) -> Case:
+    with tempfile.TemporaryDirectory() as folder:
+        source, out = Path(folder) / "in.csv", Path(folder) / "out.csv"
+        in_own_process(write_table, rows, sensors, 1, source)
+        seconds = _command("impute", source, "-o", out, "--model", model)
+    name = f"pyg-imts impute --model {model}, {rows:,} rows of {sensors}"
+    return _case(name, seconds) | _peak_of_commands()
+
+
+def command_classify(count: int, steps: int, sensors: int) -> Case:
+    x, y = labelled(count, steps, sensors)
+    index = pd.MultiIndex.from_product([range(count), range(steps)], names=["record", "time"])
+    frame = pd.DataFrame(x.reshape(len(index), -1).round(2), index).add_prefix("s")
+    with tempfile.TemporaryDirectory() as folder:
+        source, labels, model, out = (Path(folder) / f"{name}.csv" for name in range(4))
+        frame.to_csv(source)
+        pd.Series(y, name="label").rename_axis("record").to_csv(labels)
+        seconds = _command("classify", "fit", source, "--labels", labels, "--save", model)
+        note = f"predicting takes {_command('classify', 'predict', model, source, '-o', out):.1f} s"
+    name = f"pyg-imts classify fit, {count:,} records of {steps} by {sensors}"
+    return _case(name, seconds, note) | _peak_of_commands()
+
+
+SMALL: list[tuple[Any, ...]] = [
+    (command_help,),
+    (command_impute, "gaussian", 500, 36),
+    (command_impute, "auto", 500, 36),
+    (command_classify, 200, 50, 8),
+    (fill_beside_mice, 500, 36),
+    (fill, "auto", 500, 36),
+    (fill, "auto", 500, 36, True),
+    (fill_sparse_records, 100, 100, 36),
+    (stream, 1000, 36),
+    (files, 500, 36, ".csv"),
+    (classify, 200, 50, 8),
+]
+LARGE: list[tuple[Any, ...]] = [
+    (fill, "gaussian", 10_000, 200),
+    (fill, "gaussian", 100_000, 200),
+    (fill, "gaussian", 10_000, 2000),
+    (fill_beside_mice, 20_000, 50),
+    (command_impute, "auto", 52_116, 325),
+    (fill, "auto", 1000, 5000),
+    (stream, 1000, 325),
+    (files, 52_116, 325, ".csv"),
+    (files, 52_116, 325, ".parquet"),
+    (under_a_cap, 440_000, 200, 1100),
+    (classify, 20_000, 50, 8),
+]
+
+
+def each_apart(cases: list[tuple[Any, ...]]) -> Iterator[Case]:
+    return (in_own_process(*case) for case in cases)
