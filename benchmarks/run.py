@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -63,6 +64,7 @@ def evaluate(job: Job, tasks: dict[str, Any], params: dict[str, Any]) -> dict[st
     first = next(iter(tasks.values()))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(job.seed)
+        np.random.seed(job.seed)  # PyPOTS draws its masks from this one.
         method = method_class(first, job.model)(job.seed, job.max_time, params)
         if isinstance(first, Imputation):
             results = dict(_impute(method, tasks, job))

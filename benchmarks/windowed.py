@@ -22,6 +22,8 @@ class WindowedPeer(ImputationMethod):
     windows_a_step = 32
     overlap = 2
     """How many windows fill each row."""
+    is_causal = False
+    """It reads no later row, so only the window with the longest past counts."""
     scored_at: tuple[float, ...] = (1 / 18, 1 / 3)
     """The shares of its time after which it is scored on the way."""
 
@@ -62,10 +64,14 @@ class WindowedPeer(ImputationMethod):
         starts = np.append(np.arange(0, final, self.window // self.overlap), final)
         rows = starts[:, None] + np.arange(self.window)
         rows, total = rows[wanted[rows].any(1)], np.zeros_like(values)
+        counts = np.ones(rows.shape, dtype=bool)
+        if self.is_causal:
+            counts[1:] = rows[1:] > rows[:-1, -1:]
         with torch.no_grad():
-            for part in np.array_split(rows, len(rows) // _WINDOWS_AT_ONCE + 1):
-                np.add.at(total, part, self.impute(values[part]))
-        mean = total / np.bincount(rows.ravel(), minlength=len(values)).clip(min=1)[:, None]
+            for part in np.array_split(range(len(rows)), len(rows) // _WINDOWS_AT_ONCE + 1):
+                estimates = self.impute(values[rows[part]])
+                np.add.at(total, rows[part], estimates * counts[part, :, None])
+        mean = total / np.bincount(rows[counts], minlength=len(values)).clip(min=1)[:, None]
         return gappy.fillna(pd.DataFrame(mean, gappy.index, gappy.columns) * self.std + self.mean)
 
     def _standardized(self, frame: pd.DataFrame) -> np.ndarray:

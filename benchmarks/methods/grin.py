@@ -72,7 +72,7 @@ class GrinOnes(Grin):
 
 
 class GrinForward(Grin):
-    both_directions, overlap = False, 2
+    both_directions, overlap, is_causal = False, 2, True
 
 
 class GrinForwardOnes(GrinForward):

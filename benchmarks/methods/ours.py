@@ -10,6 +10,7 @@ import pandas as pd
 from benchmarks.adapters import ClassificationMethod, ImputationMethod
 from benchmarks.protocols import Labelled, Layout
 from pyg_imts import Classifier, Imputer
+from pyg_imts.training.budget import LEARNING_SHARE
 
 _DYNIMTS_GRID = {
     "lr": (1e-3, 1e-4),
@@ -19,8 +20,7 @@ _DYNIMTS_GRID = {
 
 
 def _ran_out(started: float, max_time: float | None) -> bool:
-    """Our estimators stop learning at nine tenths of their time."""
-    return max_time is not None and time.monotonic() - started > 0.9 * max_time
+    return max_time is not None and time.monotonic() - started > LEARNING_SHARE * max_time
 
 
 class OurImputer(ImputationMethod):

@@ -39,7 +39,7 @@ class _PyPots(WindowedPeer):
 
 
 class GruD(_PyPots):
-    name = "GRUD"
+    name, is_causal = "GRUD", True
     defaults: ClassVar = {"rnn_hidden_size": 64, "epochs": 100}
 
 

@@ -36,6 +36,7 @@ class _Network(nn.Module):
 
 
 class Rits(WindowedPeer):
+    is_causal = True
     defaults: ClassVar = _DEFAULTS | {"epochs": 200}
     grid: ClassVar = PAPER_GRID
 

@@ -22,6 +22,7 @@ from benchmarks.speed import jobs, layers, models, timing
 from benchmarks.suites import SUITES, Suite
 from benchmarks.tasks import TASKS
 from benchmarks.tune import tune, validation_task
+from benchmarks.windowed import WindowedPeer
 from pyg_imts import Imputer
 from pyg_imts.data import SensorData
 from pyg_imts.transforms import CompleteGraph
@@ -110,6 +111,20 @@ def test_peers_fill_every_cell_and_the_quick_ones_beat_the_mean(name, make_table
     else:
         result = scored(name, task, 0.05)
         assert (result["cut_short"], result["cells"]) == (True, task.truth.count().sum())
+
+
+@pytest.mark.parametrize(
+    ("causal", "expected"), [(True, [0, 1, 2, 3, 2, 3, 3]), (False, [0, 1, 1, 4 / 3, 1.5, 2.5, 3])]
+)
+def test_a_causal_peer_fills_each_row_from_its_longest_past(causal, expected):
+    class Position(WindowedPeer):
+        is_causal, window, mean, std, build, learn = causal, 4, 0, 1, None, None
+
+        def impute(self, windows):
+            return np.zeros_like(windows) + np.arange(4)[:, None]
+
+    filled = Position(0, None, {}).fill(pd.DataFrame(np.full(7, np.nan)), np.ones(7, dtype=bool))
+    assert filled[0].tolist() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "rits", "raindrop", "grin-forward-ones"])
