@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -22,17 +23,18 @@ def refreshed(page: str, results: Path) -> str:
     The table `peers` reads both kinds of run.
     """
 
-    def recorded(name: str) -> pd.DataFrame:
-        return pd.DataFrame(map(json.loads, (results / f"{name}.jsonl").read_text().splitlines()))
+    def recorded(name: str) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in (results / f"{name}.jsonl").read_text().splitlines()]
 
     def rebuild(block: re.Match[str]) -> str:
         if "suite:" in block[1]:
             return block[1] + suite_table(SUITES[block[2]], results / "suites.jsonl") + block[3]
         if block[2] == "peers":
-            runs = pd.DataFrame(read(results / "suites.jsonl").values())
-            table = time_to_match(pd.concat([runs[runs["status"] == "ok"], recorded("tables")]))
+            runs = (run for run in read(results / "suites.jsonl").values() if run["status"] == "ok")
+            table = time_to_match([*runs, *recorded("tables")])
         else:
-            table = (_comparison if block[2] == "tables" else _speed)(recorded(block[2]))
+            layout = _comparison if block[2] == "tables" else _speed
+            table = layout(pd.DataFrame(recorded(block[2])))
         return block[1] + _markdown(table) + block[3]
 
     return _TABLE.sub(rebuild, page)

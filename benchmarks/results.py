@@ -23,8 +23,8 @@ _PACKAGES = {
 }
 
 
-def peak_mib(whose: int) -> int:
-    return resource.getrusage(whose).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+def peak_mib(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
 
 
 def setup() -> dict[str, Any]:
@@ -32,7 +32,7 @@ def setup() -> dict[str, Any]:
     git = ["git", "-C", str(Path(__file__).parent), "describe", "--always", "--dirty"]
     used = (name for module, name in _PACKAGES.items() if module in sys.modules)
     return {
-        "peak_mib": peak_mib(resource.RUSAGE_SELF),
+        "peak_mib": peak_mib(resource.getrusage(resource.RUSAGE_SELF)),
         "threads": torch.get_num_threads(),
         "machine": platform.machine(),
         "versions": {name: importlib.metadata.version(name) for name in used},

@@ -60,6 +60,10 @@ def _long(suite: Suite, cells: dict[tuple[str, str], Runs]) -> pd.DataFrame:
             m: _mean(done, m) + _interval(done, m) for m in suite.metrics if done and m in done[0]
         }
         quoted = {"Published": text} if (text := PUBLISHED.get(dataset, {}).get(model)) else {}
+        if done and "curve" in done[0] and "mae" in scores:
+            earlier = np.mean([run["curve"] for run in done], axis=0)[:, 1].min()
+            if earlier < np.mean([run["mae"] for run in done]):
+                scores["mae"] += f" (earlier {number(earlier, 'mae')})"
         rows.append(row | (scores or {suite.metrics[0]: _why(runs)}) | _effort(done) | quoted)
         for part in done[0].get("parts", ()) if done else ():
             alone = [run["parts"][part] for run in done if part in run.get("parts", ())]

@@ -115,7 +115,8 @@ SUITES = {
     ),
     "hurried": Suite(
         "Our quickest settings, for the comparison with the best peer's time",
-        _jobs([_AQI36, *_TRAFFIC, *_VIRTUAL], ["gaussian"], _AT_ONCE)
+        _jobs([_AQI36], ["gaussian"], _AT_ONCE, _HEADLINE)
+        + _jobs([*_TRAFFIC, *_VIRTUAL], ["gaussian"], _AT_ONCE)
         + _jobs(_EXCHANGE, ["gaussian-causal"], _AT_ONCE)
         + _jobs(_AWR, ["auto"], None)
         + [

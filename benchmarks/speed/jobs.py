@@ -1,5 +1,6 @@
 """Whole jobs on generated data of growing size, each in a process of its own for its memory."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -82,7 +83,8 @@ def stream(rows: int, sensors: int) -> Case:
 def classify(count: int, steps: int, sensors: int) -> Case:
     x, y = labelled(count, steps, sensors)
     fitting, classifier = timed(lambda: Classifier().fit(x, y))
-    note = f"predicting them takes {timed(lambda: classifier.predict(x))[0]:.1f} s"
+    parts = ", ".join(classifier.validation_.index.drop("blend"))
+    note = f"{parts}; predicting takes {timed(lambda: classifier.predict(x))[0]:.1f} s"
     return _case(f"Classifier.fit, {count:,} records of {steps} by {sensors}", fitting, note)
 
 
@@ -120,26 +122,26 @@ def _prepare(rows: int, sensors: int, source: Path, model: Path) -> None:
     Imputer("gaussian").fit(table(2000, sensors)).save(model)
 
 
-def _command(*arguments: Any) -> float:
+def _command(name: str, *arguments: Any) -> Case:
     line = [sys.executable, "-m", "pyg_imts", *map(str, arguments)]
-    return timed(lambda: subprocess.run(line, capture_output=True, check=True))[0]
-
-
-def _peak_of_commands() -> Case:
-    return {"peak_mib": results.peak_mib(resource.RUSAGE_CHILDREN)}
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        seconds, (_, status, usage) = timed(lambda: os.wait4(process.pid, 0))
+    if status:
+        raise OSError(f"{' '.join(line)} failed")
+    return _case(f"pyg-imts {name}", seconds) | {"peak_mib": results.peak_mib(usage)}
 
 
 def command_help() -> Case:
-    return _case("pyg-imts --help", min(_command("--help") for _ in range(3))) | {"peak_mib": None}
+    # A child's peak memory starts from its parent's, which hides one as small as this.
+    return _command("--help", "--help") | {"peak_mib": None}
 
 
 def command_impute(model: str, rows: int, sensors: int) -> Case:
     with tempfile.TemporaryDirectory() as folder:
         source, out = Path(folder) / "in.csv", Path(folder) / "out.csv"
         in_own_process(write_table, rows, sensors, 1, source)
-        seconds = _command("impute", source, "-o", out, "--model", model)
-    name = f"pyg-imts impute --model {model}, {rows:,} rows of {sensors}"
-    return _case(name, seconds) | _peak_of_commands()
+        name = f"impute --model {model}, {rows:,} rows of {sensors}"
+        return _command(name, "impute", source, "-o", out, "--model", model)
 
 
 def command_classify(count: int, steps: int, sensors: int) -> Case:
@@ -150,10 +152,10 @@ def command_classify(count: int, steps: int, sensors: int) -> Case:
         source, labels, model, out = (Path(folder) / f"{name}.csv" for name in range(4))
         frame.to_csv(source)
         pd.Series(y, name="label").rename_axis("record").to_csv(labels)
-        seconds = _command("classify", "fit", source, "--labels", labels, "--save", model)
-        note = f"predicting takes {_command('classify', 'predict', model, source, '-o', out):.1f} s"
-    name = f"pyg-imts classify fit, {count:,} records of {steps} by {sensors}"
-    return _case(name, seconds, note) | _peak_of_commands()
+        name = f"classify fit, {count:,} records of {steps} by {sensors}"
+        case = _command(name, "classify", "fit", source, "--labels", labels, "--save", model)
+        seconds = _command("", "classify", "predict", model, source, "-o", out)["seconds"]
+    return case | {"note": f"predicting takes {seconds:.1f} s"}
 
 
 SMALL: list[tuple[Any, ...]] = [

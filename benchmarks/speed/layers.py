@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GAT, GATConv, GCNConv
+from torch_geometric.nn import GAT, DenseGATConv, DenseGCNConv, GATConv, GCNConv
 
 from benchmarks import reference
 from benchmarks.speed.timing import Call, Case, measured
@@ -45,6 +45,7 @@ def cases(
     for size in complete_nodes:
         edges = torch.ones(size, size).nonzero().T.contiguous()
         yield from _on_a_graph("complete", edges, size, _BATCH)
+        yield from _on_a_matrix(size)
         yield from _beside_their_equations(size)
 
 
@@ -67,6 +68,14 @@ def _on_a_graph(kind: str, edges: Tensor, size: int, *batch: int) -> Iterator[Ca
             (peer.__name__, _backward(peer(_WIDTH, _WIDTH, *depth), *peer_inputs)),
             repeats=3,
         )
+
+
+def _on_a_matrix(size: int) -> Iterator[Case]:
+    """PyG's quickest way with a complete graph."""
+    x, adj = torch.randn(_BATCH, size, _WIDTH, requires_grad=True), 0.2 + torch.rand(size, size)
+    for ours, peer in ((ThresholdGCNConv, DenseGCNConv), (GATNodeEdgeConv, DenseGATConv)):
+        own, other = (_backward(layer(_WIDTH, _WIDTH), x, adj) for layer in (ours, peer))
+        yield measured(f"{ours.__name__}, matrix of {size}", own, (peer.__name__, other))
 
 
 def _beside_their_equations(size: int) -> Iterator[Case]:

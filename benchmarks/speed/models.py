@@ -25,7 +25,7 @@ def dynimts_steps(
     """With the recurrent decoder, at batch 32 and hidden 16."""
 
     for sensors, rows in sizes:
-        model, batch = DynIMTS(sensors, 1, 16), _batch(32, rows, sensors)
+        model, batch = DynIMTS(sensors, 1, 16), random_batch(32, rows, sensors)
         ours, plain = (
             _dynimts_step(model, f, batch) for f in (model, partial(reference.dynimts, model))
         )
@@ -41,8 +41,8 @@ def dynimts_steps(
 def cases(sizes: tuple[int, ...] = (12, 300)) -> Iterator[Case]:
     """At their default widths."""
     for sensors in sizes:
-        batch = _batch(_WINDOWS, _ROWS, sensors)
-        for name, network, inputs in _networks(batch):
+        batch = random_batch(_WINDOWS, _ROWS, sensors)
+        for name, network, inputs in networks(batch):
             step = _training_step(network.objectives(), inputs)
             yield measured(f"{name}, {sensors} sensors: training step", step, repeats=3)
             infer = torch.no_grad()(partial(network.eval().error, inputs))
@@ -56,13 +56,13 @@ def _dynimts_step(model: DynIMTS, forward: Callable[..., Tensor], batch: SensorD
     return _training_step([Objective(loss, model.parameters())], batch)
 
 
-def _batch(windows: int, rows: int, sensors: int) -> SensorData:
+def random_batch(windows: int, rows: int, sensors: int) -> SensorData:
     x = torch.randn(windows * rows, sensors, 1)
     series = SensorData(x).hide(torch.rand_like(x) < 0.25)
     return series.rows(torch.arange(len(x)).view(windows, rows))
 
 
-def _networks(batch: SensorData) -> Iterator[tuple[str, Network, SensorData]]:
+def networks(batch: SensorData) -> Iterator[tuple[str, Network, SensorData]]:
     count, rows, sensors, _ = batch.x.shape
     yield "DynIMTS", DynIMTS(sensors), batch
     yield "SaD", SaD(sensors), batch

@@ -13,6 +13,7 @@ from pyg_imts.data.windows import sample_rows
 from pyg_imts.estimators.filler import Filler
 from pyg_imts.estimators.recipes import Recipe
 from pyg_imts.gaussian import GaussianGraphModel, fit_gaussian
+from pyg_imts.gaussian.smoother import ROUGH
 from pyg_imts.limits import MAX_DENSE_COLUMNS
 from pyg_imts.models import Corrector, DynIMTS, SaD
 from pyg_imts.models.features import Describer
@@ -22,7 +23,6 @@ from pyg_imts.training.budget import LEARNING_SHARE, Budget
 
 _VALIDATION_CELLS, _MIN_VALIDATION_ROWS = 400_000, 512
 _VALIDATION_WINDOW = 256
-_TRAINING_TOLERANCE = 2e-3
 _GAUSSIAN_SHARE = 0.25  # Of a time limit, for choosing Gaussian settings ahead of a network.
 
 
@@ -50,7 +50,7 @@ def fit_filler(
     deadline = budget.deadline(share) if recipe.prior else -math.inf
     gaussian = fit_gaussian(data, recipe.gaussian, causal, int(rng.integers(2**32)), deadline)
     if math.isfinite(budget.seconds):
-        gaussian = distributed.from_first(replace(gaussian))
+        gaussian = distributed.from_first(gaussian)
     filler = Filler(gaussian, causal, recipe.prior)
     if recipe.model == "gaussian":
         return filler, _gaussian_graph(gaussian, channels)
@@ -79,7 +79,7 @@ def fit_filler(
         data,
         gaps,
         max(round(steps_a_day), 1),
-        lambda copy: filler.prepare(copy, tolerance=_TRAINING_TOLERANCE)[0],
+        lambda copy: filler.prepare(copy, tolerance=ROUGH)[0],
         replace(schedule, batch_size=distributed.share_of(schedule.batch_size)),
         distributed.own_stream(rng),
     )

@@ -105,25 +105,18 @@ class Imputer(TransformerMixin, Estimator[Fitted], auto_wrap_output_keys=None): 
         """`X` with its gaps filled, in the same form."""
         pipeline = self._fitted.pipeline
         (filled,) = self._complete(X, lambda fill: [pipeline.fills(fill)])
-        own = getattr(self, "_sklearn_output_config", {})
-        wanted = own.get("transform", get_config()["transform_output"])
-        if wanted == "pandas" and isinstance(filled, np.ndarray) and filled.ndim == 2:
-            return pd.DataFrame(filled, columns=self.get_feature_names_out())
-        return filled
+        return self._as_set(filled)
 
     def intervals(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
         """Lower and upper tables that hold a missing value with probability `coverage`."""
-        return self.transform_with_intervals(X, coverage)[1:]
+        lower, upper = self._complete(X, self._ends(coverage))
+        return lower, upper
 
     def transform_with_intervals(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any, Any]:
-        """The filled, the lower and the upper table, for the work of one."""
-        if not 0 < coverage < 1:
-            raise ValueError(f"Expected 'coverage' between 0 and 1, got {coverage}")
-        pipeline, calibration = self._fitted.pipeline, self._fitted.uncertainty()
-        filled, lower, upper = self._complete(
-            X, lambda fill: [pipeline.fills(fill), *calibration.intervals(pipeline, fill, coverage)]
-        )
-        return filled, lower, upper
+        """The results of `transform` and of `intervals`, from one pass of the model."""
+        pipeline, ends = self._fitted.pipeline, self._ends(coverage)
+        filled, lower, upper = self._complete(X, lambda fill: [pipeline.fills(fill), *ends(fill)])
+        return self._as_set(filled), lower, upper
 
     def sample(self, X: Any, n: int = 20) -> list[Any]:
         """`n` plausible completions of `X`, whose errors are correlated in time and by sensor."""
@@ -204,6 +197,20 @@ class Imputer(TransformerMixin, Estimator[Fitted], auto_wrap_output_keys=None): 
         matrix = np.zeros((len(sensors), len(sensors)))
         np.add.at(matrix, tuple(sensor[self._fitted.edge_index[::-1]]), self._fitted.edge_weight)
         return pd.DataFrame(matrix, sensors.rename("target"), sensors.rename("source"))
+
+    def _as_set(self, filled: Any) -> Any:
+        """In the form that `set_output` asks for."""
+        own = getattr(self, "_sklearn_output_config", {})
+        wanted = own.get("transform", get_config()["transform_output"])
+        if wanted == "pandas" and isinstance(filled, np.ndarray) and filled.ndim == 2:
+            return pd.DataFrame(filled, columns=self.get_feature_names_out())
+        return filled
+
+    def _ends(self, coverage: float) -> Callable[[Fill], list[np.ndarray]]:
+        if not 0 < coverage < 1:
+            raise ValueError(f"Expected 'coverage' between 0 and 1, got {coverage}")
+        pipeline, calibration = self._fitted.pipeline, self._fitted.uncertainty()
+        return lambda fill: calibration.intervals(pipeline, fill, coverage)
 
     def _complete(self, X: Any, answers: Callable[[Fill], Iterable[np.ndarray]]) -> list[Any]:
         """Copies of `X`, each with its gaps taken from one of the `answers`."""

@@ -11,14 +11,13 @@ from scipy.optimize import minimize
 
 from pyg_imts.data.segments import Neighborhood
 from pyg_imts.estimators.pipeline import Fill, Pipeline, keep_readings
-from pyg_imts.gaussian import Smoother
+from pyg_imts.gaussian.smoother import ROUGH, Smoother
 
 MIN_CELLS = 20
 _LEVELS = special.ndtr(np.linspace(-3.7, 3.7, 149))
 _DEEPEST = 200.0
 _SPAN = 12
 _SPARE_DRAWS = 12
-_ROUGH = 2e-3
 
 
 @dataclass
@@ -138,7 +137,7 @@ def _correlated_levels(
         yield from (rng.random(fill.estimate.shape) for _ in range(count))
         return
     series, position = pipeline.to_series(fill.rows)
-    smoother = Smoother(pipeline.filler.gaussian, series, _ROUGH)
+    smoother = Smoother(pipeline.filler.gaussian, series, ROUGH)
     # A normal draw over the spread of other draws is Student's t, whatever the cell's variance.
     spread = (
         sum(smoother.noise(rng).square() for _ in range(_SPARE_DRAWS)) / _SPARE_DRAWS + 1e-30

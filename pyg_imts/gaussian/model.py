@@ -1,7 +1,7 @@
 """The parameters of the sparse Gaussian graph model."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import torch
@@ -31,7 +31,15 @@ def neighbor_matrix(neighbors: Tensor, values: Tensor, transpose: bool = False) 
 
 
 @dataclass
-class GaussianGraphModel:
+class CachesMatrices:
+    """A copy leaves out the cached `neighbor_matrix`es, since torch cannot copy sparse ones."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass
+class GaussianGraphModel(CachesMatrices):
     r"""One sparse regression for each of `D` columns, on the warped scale `z`.
 
     .. math::

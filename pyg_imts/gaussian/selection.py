@@ -16,12 +16,11 @@ from pyg_imts.data.windows import sample_rows
 from pyg_imts.gaussian.filter import Filter
 from pyg_imts.gaussian.model import GaussianGraphModel
 from pyg_imts.gaussian.regression import GaussianSettings, regress
-from pyg_imts.gaussian.smoother import Smoother
+from pyg_imts.gaussian.smoother import ROUGH, Smoother
 from pyg_imts.metrics import sums_by_stretch
 
 _FIT_CELLS, _MIN_FIT_ROWS = 1_000_000, 2048
 _SCORED_CELLS, _MIN_SCORED_ROWS = 200_000, 512
-_ROUGH = 2e-3
 _STANDARD_ERRORS = 1.5
 _ROWS_A_NEIGHBOR = 150
 
@@ -104,7 +103,7 @@ def _draw(
     model: GaussianGraphModel, data: SensorData, guess: Tensor, rng: np.random.Generator
 ) -> Tensor:
     """A random completion. The mean would be too smooth, and make the next fit overconfident."""
-    smoother = Smoother(replace(model, tails=None, memory=0), data, _ROUGH)
+    smoother = Smoother(replace(model, tails=None, memory=0), data, ROUGH)
     return model.warp.inverse(smoother.mean(model.warp.forward(guess)) + smoother.noise(rng))
 
 
@@ -114,7 +113,7 @@ def _fill(
     if causal:
         return model.warp.inverse(Filter(model)(data)[0])
     start = None if guess is None else model.warp.forward(guess)
-    return model.warp.inverse(Smoother(model, data, _ROUGH).mean(start))
+    return model.warp.inverse(Smoother(model, data, ROUGH).mean(start))
 
 
 def _is_better(new: Tensor, old: Tensor, data: SensorData) -> bool:

@@ -10,6 +10,9 @@ from pyg_imts.data.segments import Neighborhood, segment_lengths
 from pyg_imts.gaussian.model import ANCHOR, SHIFT_ROWS, SHIFT_SIGMAS, GaussianGraphModel
 from pyg_imts.gaussian.preconditioner import OwnPrecision
 
+ROUGH = 2e-3
+"""The tolerance for fills that are only trained on, compared or drawn from."""
+
 _MAX_ITERATIONS = 500
 _SHIFT_ROUNDS = 8
 

@@ -11,7 +11,7 @@ from pyg_imts.data import SensorData
 from pyg_imts.data.gaps import Reading, between
 from pyg_imts.data.segments import Neighborhood
 from pyg_imts.gaussian import GaussianGraphModel, Smoother
-from pyg_imts.gaussian.model import neighbor_matrix
+from pyg_imts.gaussian.model import CachesMatrices, neighbor_matrix
 from pyg_imts.gaussian.seasons import seasonal_terms
 
 _SPANS = (6, 24, 96)
@@ -32,7 +32,7 @@ class Description(NamedTuple):
 
 
 @dataclass
-class Describer:
+class Describer(CachesMatrices):
     """Describes cells on the Gaussian model's warped scale, mostly as differences from its fill.
 
     Attributes:

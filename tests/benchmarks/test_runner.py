@@ -226,7 +226,7 @@ def test_figures_are_drawn(tmp_path):
 
 def test_speed_suites_time_both_sides():
     found = [*layers.cases(50, (4,)), next(models.dynimts_steps(((3, 2),)))]
-    assert len(found) == 11
+    assert len(found) == 13
     assert all(case["seconds"] > 0 < case["peer_seconds"] for case in found)
 
 
@@ -264,9 +264,11 @@ def test_the_quickest_run_that_matches_the_best_peer_is_reported():
         ("b", "mice", 0, 1.0, 5.0),
         ("b", "auto", 0, 2.0, 1.0),
     ]
-    runs = pd.DataFrame(rows, columns=["dataset", "model", "seed", "mae", "seconds"])
-    table = time_to_match(runs.assign(params=[{}] * len(runs), max_time=np.nan, tuned=False))
-    assert table[["Best peer", "Ours", "Times faster"]].to_numpy().tolist() == [
-        ["brits", "sad", "5.00"],
-        ["mice", "auto", "behind"],
+    fields, usual = ("dataset", "model", "seed", "mae", "seconds"), {"params": {}, "max_time": None}
+    runs = [dict(zip(fields, row, strict=True)) | usual for row in rows]
+    runs[1]["curve"] = [[10, 5.0], [40, 2.95]]
+    table = time_to_match(runs)
+    assert table[["Naive", "Best peer", "Ours", "Times faster"]].to_numpy().tolist() == [
+        ["1.000", "brits, check 2", "sad", "2.00"],
+        ["", "mice", "auto", "behind"],
     ]

@@ -1,5 +1,6 @@
 """What every model promises through `Imputer`."""
 
+import copy
 import random
 
 import numpy as np
@@ -151,3 +152,16 @@ def test_a_stream_equals_transform_across_a_restart(imputer, table, tmp_path):
     np.testing.assert_allclose(pd.DataFrame(rows), imputer.transform(table), atol=1e-3)
     assert [row.name for row in rows] == table.index.tolist()
     assert sizes[2] < sizes[1] + 1000
+
+
+def test_one_pass_gives_the_fills_and_the_intervals(imputer, table):
+    apart = (imputer.transform(table), *imputer.intervals(table, 0.8))
+    for found, expected in zip(imputer.transform_with_intervals(table, 0.8), apart, strict=True):
+        pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_used_imputer_of_a_wide_table_can_be_copied(make_table, monkeypatch):
+    monkeypatch.setattr("pyg_imts.gaussian.model._DENSE_COLUMNS", 0)
+    gappy, imputer = make_table(rows=400)[1], Imputer(model_params=QUICK)
+    filled = imputer.fit_transform(gappy)
+    pd.testing.assert_frame_equal(copy.deepcopy(imputer).transform(gappy), filled)
