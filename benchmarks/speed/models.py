@@ -30,7 +30,7 @@ def dynimts_steps(
             _dynimts_step(model, f, batch) for f in (model, partial(reference.dynimts, model))
         )
         name = f"{sensors} sensors, {rows} rows"
-        yield measured(name, ours, ("plain equations", plain), 9 if sensors < 100 else 2)
+        yield measured(name, ours, ("plain equations", plain), 25 if sensors < 100 else 2)
         model.refresh = 4
         yield measured(f"{name}, refresh=4", ours, repeats=3)
         if sensors > 100 and has_fast_bfloat16(batch.x.device):
