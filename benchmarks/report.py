@@ -45,7 +45,7 @@ def suite_table(suite: Suite, path: Path) -> str:
 
 
 def _comparison(runs: pd.DataFrame) -> pd.DataFrame:
-    runs = runs[runs["max_time"].isna() | (runs["model"] != "gaussian")]
+    runs = runs[runs["max_time"].isna() | (runs["model"] != "gaussian")]  # Not the hurried ones.
     mean = runs.groupby(["model", "dataset"], sort=False).mean(numeric_only=True)
     mae = mean["mae"].unstack("model", sort=False).reindex(columns=_COMPARED)
     ours = mean.loc["auto"]
@@ -64,7 +64,9 @@ def _comparison(runs: pd.DataFrame) -> pd.DataFrame:
 
 def _speed(runs: pd.DataFrame) -> pd.DataFrame:
     columns = {"Case": runs["case"], "Seconds": _digits(runs["seconds"], 3)}
-    columns["Peak MiB"] = runs["peak_mib"].map("{:,.0f}".format, na_action="ignore")
+    columns["Peak MiB"] = runs["peak_mib"].map(
+        "{:,.1f}".format if "gflop" in runs else "{:,.0f}".format, na_action="ignore"
+    )
     if "peer" in runs:
         ratio = (runs["peer_seconds"] / runs["seconds"]).map("{:.2f}".format, na_action="ignore")
         columns |= {"Peer": runs["peer"], "Times faster": ratio}
