@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.methods import naive, ours
-from benchmarks.suite_tables import number
+from benchmarks.run import Job
+from benchmarks.suite_tables import label, number
 
 _OURS = ours.IMPUTERS.keys() | ours.CLASSIFIERS.keys()
 _SHORT_SECONDS = 60
@@ -43,10 +44,10 @@ def _points(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The run's end, and each moment at which it was scored on the way."""
     has_many_classes = run["dataset"].startswith(("uea", "awr", "pam-"))
     metric = "mae" if "mae" in run else "accuracy" if has_many_classes else "auroc"
-    words = [run["model"], *(f"{name}={value}" for name, value in run["params"].items())]
+    params = dict(run["params"])
     if run["model"] in _OURS and (run["max_time"] or _SHORT_SECONDS) < _SHORT_SECONDS:
-        words.append(f"max_time={run['max_time']:g}")
-    setting = " ".join(words + ["(tuned)"] * run.get("tuned", False))
+        params["max_time"] = f"{run['max_time']:g}"
+    setting = label(Job((), run["model"], params=params, tuned=run.get("tuned", False)))
     common = {name: run[name] for name in ("dataset", "model", "seed")} | {"metric": metric}
     loss = run[metric] if metric == "mae" else -run[metric]
     yield common | {"setting": setting, "loss": loss, "seconds": run["seconds"]}

@@ -42,6 +42,7 @@ class Smoother:
         self.owner = padded_segment[self.unknown % self.shape[1]]
         self.num_segments = len(lengths)
         self.runs = np.flatnonzero(np.diff(self.owner.numpy(), prepend=-1))
+        self.run_owner = self.owner[self.runs]
         self.trust = self._pad(torch.ones_like(data.x).flatten(1))
         self.preconditioner = OwnPrecision(model, data.segments, ~data.mask.flatten(1))
 
@@ -126,7 +127,7 @@ class Smoother:
     def _dot(self, left: Tensor, right: Tensor) -> Tensor:
         """One inner product for each segment, so that no record steers another's iterations."""
         sums = torch.from_numpy(np.add.reduceat((left * right).numpy(), self.runs))
-        return torch.bincount(self.owner[self.runs], sums, self.num_segments)
+        return torch.bincount(self.run_owner, sums, self.num_segments)
 
     def _solve(
         self, z: Tensor, drift: Tensor, trust: Tensor, tolerance: float, pull: Tensor | float = 0.0
