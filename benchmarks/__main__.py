@@ -24,7 +24,7 @@ from benchmarks.shapes.cases import GROUPS, SHAPES
 from benchmarks.shapes.judge import judge
 from benchmarks.speed.timing import matmul_gflops
 from benchmarks.suites import SUITES
-from benchmarks.tasks import TASKS
+from benchmarks.tasks import STUDIED, TASKS
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
 Out = Annotated[Path | None, typer.Option(help="Append one JSON line a run to this file.")]
@@ -38,7 +38,7 @@ _GRAPHS = "dynimts-figure-5"
 def list_names() -> None:
     """Name the data sets, models and suites."""
     lists: dict[str, Any] = {"Data sets": TASKS, "Imputers": IMPUTERS, "Classifiers": CLASSIFIERS}
-    lists |= {"Speed suites": speed.SUITES, "Shapes": SHAPES}
+    lists |= {"Other methods": STUDIED, "Speed suites": speed.SUITES, "Shapes": SHAPES}
     lists |= {f"Cases of {name}": cases for name, cases in speed.WHOLE_JOBS.items()}
     for title, names in lists.items():
         print(f"{title}: {', '.join(names)}\n")
@@ -61,7 +61,8 @@ def run_all(
     for name in dataset:
         pick(TASKS, name)
     for name in model:
-        around_module(name, OurImputer) if ":" in name else pick(IMPUTERS | CLASSIFIERS, name)
+        known = IMPUTERS | CLASSIFIERS | STUDIED
+        around_module(name, OurImputer) if ":" in name else pick(known, name)
     jobs = [
         Job((task,), method, each, max_time, json.loads(params), tune)
         for task in dataset

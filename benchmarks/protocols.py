@@ -1,8 +1,9 @@
 """What a method is given, and what it is scored on. Only a split depends on a run's seed."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,19 @@ class Classification:
     static: Sequence[str] = ()
 
 
-Task = Imputation | Classification
+class Study(ABC):
+    """Any other task. It runs and scores its own methods."""
+
+    protocol: str
+
+    @abstractmethod
+    def evaluate(
+        self, model: str, seed: int, max_time: float | None, params: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The scores of `model`, with the `seconds` that it took."""
+
+
+Task = Imputation | Classification | Study
 
 
 def has_records(table: pd.DataFrame) -> bool:

@@ -14,7 +14,7 @@ import torch
 from benchmarks.adapters import ClassificationMethod, ImputationMethod
 from benchmarks.methods import CLASSIFIERS, IMPUTERS
 from benchmarks.methods.ours import OurClassifier, OurImputer, around_module
-from benchmarks.protocols import Classification, Imputation, Task, has_records
+from benchmarks.protocols import Classification, Imputation, Study, Task, has_records
 from benchmarks.registry import pick
 from benchmarks.scoring import score_classes, score_fill, score_intervals, score_quantiles
 from benchmarks.tasks import TASKS
@@ -65,6 +65,8 @@ def run(job: Job, chosen: dict[str, Any] | None = None) -> list[dict[str, Any]]:
 
 def evaluate(job: Job, tasks: dict[str, Any], params: dict[str, Any]) -> dict[str, dict[str, Any]]:
     first = next(iter(tasks.values()))
+    if isinstance(first, Study):
+        return {n: t.evaluate(job.model, job.seed, job.max_time, params) for n, t in tasks.items()}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(job.seed)
         np.random.seed(job.seed)  # PyPOTS draws its masks from this one.

@@ -16,12 +16,12 @@ from benchmarks.__main__ import app
 from benchmarks.adapters import ImputationMethod
 from benchmarks.graph_by_epoch import draw_graphs
 from benchmarks.methods import CLASSIFIERS, IMPUTERS
-from benchmarks.protocols import Imputation, Layout
+from benchmarks.protocols import Imputation, Layout, Study
 from benchmarks.run import Job, evaluate, load_task, run
 from benchmarks.scoring import score_classes
 from benchmarks.speed import jobs, layers, models, timing
 from benchmarks.suites import SUITES, Suite
-from benchmarks.tasks import TASKS
+from benchmarks.tasks import STUDIED, TASKS
 from benchmarks.tune import tune, validation_task
 from benchmarks.windowed import WindowedPeer
 from pyg_imts import Imputer
@@ -64,7 +64,8 @@ class TestOnPublicData:
 
     @pytest.mark.parametrize("name", [name for name in TASKS if not name.startswith(ABSENT)])
     def test_no_method_can_see_what_is_scored(self, name):
-        task = load_task(name, 0)
+        if isinstance(task := load_task(name, 0), Study):
+            pytest.skip("A study has its own tests")
         for each in (task, validation_task(task)):
             if isinstance(each, Imputation):
                 scored = each.truth.notna()
@@ -212,7 +213,7 @@ def test_tuning_picks_the_best_of_the_grid(monkeypatch):
 def test_every_suite_names_known_things():
     for job in (job for suite in SUITES.values() for job in suite.jobs):
         assert set(job.datasets) <= TASKS.keys()
-        assert job.model in IMPUTERS | CLASSIFIERS or pkgutil.resolve_name(job.model)
+        assert job.model in IMPUTERS | CLASSIFIERS | STUDIED or pkgutil.resolve_name(job.model)
 
 
 def test_a_users_module_is_named_by_its_import_path():

@@ -1,10 +1,10 @@
-"""Named sets of jobs, each behind one table of docs/benchmarks.md. Suites share their runs."""
+"""The suites for filling and classifying."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from benchmarks.run import Job
+from benchmarks.suites.suite import Suite
 from benchmarks.tables import TABLES
 from benchmarks.tasks import air_quality, icu_fills, records, tsi_bench
 
@@ -27,27 +27,6 @@ _AQI36 = ("aqi36", *_SWEEP, "aqi36-faults")  # One fit serves them all.
 _VIRTUAL, _EXCHANGE = ("aqi36-virtual", "aqi36-virtual-seen"), ("exchange-20", "exchange-80")
 _AWR = [f"awr-{rate}" for rate in records.RATES]
 _ICU = ("p12-short-stay-paper", "p19-paper")
-
-
-@dataclass(frozen=True)
-class Suite:
-    """
-    Attributes:
-        shown: The data sets in its table. By default, all that its jobs score.
-        rows: What its table has a row for. Only with `"both"` has each metric a column.
-        quoted: Published methods to show, besides those that it runs.
-    """
-
-    title: str
-    jobs: Sequence[Job]
-    metrics: tuple[str, ...]
-    shown: Sequence[str] = ()
-    rows: Literal["model", "data", "both"] = "model"
-    quoted: Sequence[str] = ()
-
-    @property
-    def datasets(self) -> list[str]:
-        return list(self.shown or dict.fromkeys(n for job in self.jobs for n in job.datasets))
 
 
 def _jobs(
