@@ -68,7 +68,7 @@ def _table_model(fields: Fields) -> Fields:
     return {
         "covariates": np.zeros(0, dtype=np.int64),
         "grid_model": fields.pop("filler"),
-        **dict.fromkeys(["prior", "mixture", "totals"]),
+        **dict.fromkeys(["prior", "mixture", "totals", "checker"]),
         "kinds": Tagged("kinds", {"members": [angles] if angles else []}),
         "shares_nodes": 2 * len(labels) >= cells,
         "rules": None,
@@ -78,7 +78,9 @@ def _table_model(fields: Fields) -> Fields:
 
 
 def _grid_state(fields: Fields) -> Fields:
-    return {"grid": fields.pop("filler"), "prior": None, **fields}
+    checks = {"streak": fields.pop("streak"), "flat": None, "recent": None, "shifts": None}
+    added = {"checks": Tagged("checker-state", checks), "grid": fields.pop("filler"), "prior": None}
+    return added | fields
 
 
 def _network(constants: Fields, **settings: Any) -> Callable[[Fields], Fields]:

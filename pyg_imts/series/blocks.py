@@ -14,6 +14,7 @@ from pyg_imts.tables.timed_rows import TimedRows
 
 _BLOCK_CELLS, _MIN_BLOCK_ROWS = 2_000_000, 2048
 _MARGIN = 256
+_ALL = slice(None)
 _NO_READING = np.array([[0], [-np.inf]])
 
 
@@ -23,16 +24,36 @@ def block_rows(model: TableModel) -> int:
 
 def fill_records(model: TableModel, rows: TimedRows) -> Iterator[tuple[Fill, slice]]:
     """Fills in order, each with its rows that count. No record's blocks depend on another."""
-    size, bounds = block_rows(model), np.append(np.flatnonzero(rows.is_first), len(rows.values))
+    for part, is_long in _batches(rows, block_rows(model)):
+        if is_long:
+            yield from fill_record(model, [part].__iter__)
+        else:
+            yield model.run(part)[0], _ALL
+
+
+def check_records(
+    model: TableModel, rows: TimedRows, scored: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The flags and any scores, from the same blocks as the fills."""
+    size, found = block_rows(model), []
+    for part, is_long in _batches(rows, size):
+        checks = None
+        for window, kept in _windows([part], size, model.causal) if is_long else [(part, _ALL)]:
+            verdict = model.check(window, checks, scored)
+            found.append([each[kept] for each in verdict[: 1 + scored]])  # type: ignore[index]
+            checks = verdict.state if model.causal else None
+    flags, *scores = map(np.concatenate, zip(*found, strict=True))
+    return flags, scores[0] if scored else None
+
+
+def _batches(rows: TimedRows, size: int) -> Iterator[tuple[TimedRows, bool]]:
+    """Short records together, and each long one alone."""
+    bounds = np.append(np.flatnonzero(rows.is_first), len(rows.values))
     is_long = np.diff(bounds) > size
     opens = np.append(True, is_long[1:] | is_long[:-1] | (np.diff(bounds[:-1] // size) > 0))
     starts = np.append(bounds[:-1][opens], bounds[-1])
     for start, stop, alone in zip(starts, starts[1:], is_long[opens], strict=False):
-        part = rows.cut(slice(start, stop))
-        if alone:
-            yield from fill_record(model, [part].__iter__)
-        else:
-            yield model.run(part)[0], slice(None)
+        yield rows.cut(slice(start, stop)), alone
 
 
 def fill_record(
@@ -44,23 +65,36 @@ def fill_record(
         state = None
         for block in _in_blocks(chunks(), size):
             fill, state = model.run(block, state)
-            yield fill, slice(None)
+            yield fill, _ALL
         return
 
     beyond = _beyond_each(model, _in_blocks(chunks(), size))
-    behind: list[TimedRows] = []
-    blocks = _in_blocks(chunks(), size)
-    following = next(blocks, None)
+    windows = _windows(chunks(), size, False)
     for outside in beyond:
-        if following is None:
+        if (found := next(windows, None)) is None:
             raise ValueError("The file changed while it was being read")
+        window, kept = found
+        fill = model.run(window, beyond=outside)[0]
+        seams = tuple(row for row in (kept.start, kept.stop) if 0 < row < len(window.values))
+        yield fill._replace(cells=fill.cells._replace(seams=seams)), kept
+
+
+def _windows(
+    chunks: Iterable[TimedRows], size: int, causal: bool
+) -> Iterator[tuple[TimedRows, slice]]:
+    """Each block, between margins from its neighbours unless `causal`, and where it lies."""
+    if causal:
+        yield from ((block, _ALL) for block in _in_blocks(chunks, size))
+        return
+    behind: list[TimedRows] = []
+    blocks = _in_blocks(chunks, size)
+    following = next(blocks, None)
+    while following is not None:
         block, following = following, next(blocks, None)
         ahead = [] if following is None else [following.cut(slice(_MARGIN))]
         window = TimedRows.join([*behind, block, *ahead])
         window.is_first[0], start = True, _MARGIN * len(behind)
-        fill, stop = model.run(window, beyond=outside)[0], start + len(block.values)
-        seams = (*[start] * len(behind), *[stop] * len(ahead))
-        yield fill._replace(cells=fill.cells._replace(seams=seams)), slice(start, stop)
+        yield window, slice(start, start + len(block.values))
         behind = [block.cut(slice(-_MARGIN, None))]
 
 
@@ -83,10 +117,7 @@ def _beyond_each(model: TableModel, blocks: Iterable[TimedRows]) -> list[Beyond]
     lasts: list[np.ndarray] = []
     ends, heads, tails = [], [], []
     for block in blocks:
-        values, time = (
-            model.kinds.encode(block.values),
-            block.clocks[:, 0] / model.timeline.step,
-        )
+        values, time = model.usable(block)[0].values, block.clocks[:, 0] / model.timeline.step
         usable = ~(np.isnan(values) | model.fences.outside(values))
         for found, row in ((firsts, usable.argmax(0)), (lasts, -1 - usable[::-1].argmax(0))):
             value = values[row, np.arange(len(row))]

@@ -81,7 +81,7 @@ class Beyond(NamedTuple):
 
 class Fill(NamedTuple):
     rows: TimedRows
-    """The input, encoded and less its wild readings."""
+    """The input, encoded and less the readings that were set aside."""
     around: Surroundings
     estimate: np.ndarray
     """`[R, columns]`, the model's alone."""
@@ -89,6 +89,8 @@ class Fill(NamedTuple):
     """What `finish` needs, in the user's columns."""
     outlook: Outlook | None
     beyond: Beyond | None = None
+    flags: np.ndarray | None = None
+    """`[R, the user's columns]`."""
 
     def tamed(self, scale: np.ndarray) -> Self:
         """With the prior's fills near some other estimate, in units of `scale`.

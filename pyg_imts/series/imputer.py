@@ -14,7 +14,8 @@ from sklearn.base import TransformerMixin
 from pyg_imts.data.columns import Columns
 from pyg_imts.estimator import Estimator
 from pyg_imts.parallel import single_threaded
-from pyg_imts.series.blocks import fill_records
+from pyg_imts.series.blocks import check_records, fill_records
+from pyg_imts.series.checking import NAMES
 from pyg_imts.series.fill import Fill
 from pyg_imts.series.fit_table_model import FittedImputer, fit_table_model
 from pyg_imts.series.saved import IMPUTER_SCHEMA, identity_of
@@ -24,7 +25,7 @@ from pyg_imts.series.unfitted import unfitted_table_model
 from pyg_imts.tables.forms.frames import is_arrow_frame
 from pyg_imts.tables.sensor_graph import SensorGraph, graph_arrays
 from pyg_imts.tables.stacked import StackedTable
-from pyg_imts.tables.timed_rows import TimedRows, as_given
+from pyg_imts.tables.timed_rows import TimedRows, as_given, in_given_order
 from pyg_imts.tables.vocabulary import Vocabulary
 from pyg_imts.training.budget import Budget
 from pyg_imts.training.devices import generator, own_torch_modes
@@ -33,6 +34,8 @@ from pyg_imts.training.devices import generator, own_torch_modes
 # scikit-learn's own wrapper would rename columns by position, and ours are matched by name.
 class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Fills the gaps of a multivariate time series, leaving every reading as it is.
+
+    It also finds faulty readings, which `flag` shows, and neither learns from nor leans on them.
 
     A table is a frame with times as rows and sensors, or `(sensor, variable)` pairs, as columns;
     a long frame or an event table; an array `[T, N]` or `[T, N, F]`; a `SensorData`; or a list or
@@ -63,6 +66,7 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         categories: Likewise those that hold states or codes, as numbers or as text.
         statistic: `"auto"` fills amounts with means, so that they add up, and the rest with
             medians. `"median"` and `"mean"` apply to all columns.
+        trusted: Columns, sensors or variables whose readings are never flagged, or `True` for all.
 
     Attributes:
         model_: The model in use, which for a short table is a simpler one.
@@ -98,6 +102,7 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         amounts: Collection[Hashable] | str = "auto",
         categories: Collection[Hashable] | str = "auto",
         statistic: str = "auto",
+        trusted: Collection[Hashable] | bool = (),
     ) -> None:
         self.model = model
         self.causal = causal
@@ -120,6 +125,7 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         self.amounts = amounts
         self.categories = categories
         self.statistic = statistic
+        self.trusted = trusted
 
     @own_torch_modes()
     def fit(self, X: Any, y: None = None, *, positions: Any = None, edges: Any = None) -> Self:
@@ -131,11 +137,24 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         settings = ImputerSettings.parse(self.model, self.model_params, self.causal)
         params = self.get_params(deep=False)
         budget = Budget.of(params)
-        table = self._read(X, lambda frame: Vocabulary.fit(frame, self.categories, self.angles))
+        table = self._read_to_fit(X)
         graph = SensorGraph.of(table, Columns(table.frame.columns.tolist()), positions, edges)
         model, rows = unfitted_table_model(table, settings.causal, params, graph)
+        checker, model.checker = model.checker, None  # These rows have passed it.
         with budget.fitting(params, [*rows, *graph_arrays(graph)]) as rng:
             fitted = fit_table_model(model, rows, settings, graph, budget, rng)
+        fitted.table_model.checker = checker
+        self.fitted_ = fitted._replace(has_names=table.form.has_names)
+        return self
+
+    @own_torch_modes()
+    def fit_checks(self, X: Any) -> Self:
+        """Learn only what `flag` and `anomaly_scores` need, which is quick. Fills interpolate."""
+        table = self._read_to_fit(X)
+        model = unfitted_table_model(table, bool(self.causal), self.get_params(deep=False), None)[0]
+        model.fallback[model.modelled] = np.inf
+        edges = np.zeros((2, 0), dtype=np.int64), np.zeros(0, dtype=np.float32)
+        fitted = FittedImputer("interpolation", model, None, {}, *edges)
         self.fitted_ = fitted._replace(has_names=table.form.has_names)
         return self
 
@@ -169,6 +188,23 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         model, calibration = self._fitted.table_model, self._fitted.uncertainty()
         rng = generator(self.random_state)
         return self._complete(X, lambda fill: calibration.samples(model, fill, n, rng))
+
+    def flag(self, X: Any) -> Any:
+        """`X` with `"spike"`, `"stuck"`, `"dead"` or `"shift"` for each faulty reading.
+
+        All other cells are missing.
+        """
+        table, flags = self._check(X, scored=False)
+        return table.restore_marks(flags, NAMES)
+
+    def anomaly_scores(self, X: Any) -> Any:
+        """`X` with a measure of how odd each reading is, and NaN in its gaps.
+
+        A flagged reading scores one or more. So does one in a stretch that stays away from what
+        the model expects, which may be a real change rather than a sensor's fault.
+        """
+        table, scores = self._check(X, scored=True)
+        return table.restore_marks(scores)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """With `"pandas"`, an array `[T, N]` gives a frame too. A frame always gives a frame."""
@@ -253,6 +289,29 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
     ) -> StackedTable:
         return StackedTable(X, self.record, self.time, self.sensor, words=words)
 
+    def _read_to_fit(self, X: Any) -> StackedTable:
+        return self._read(X, lambda frame: Vocabulary.fit(frame, self.categories, self.angles))
+
+    def _rows(self, X: Any) -> tuple[StackedTable, TimedRows]:
+        model = self._fitted.table_model
+        table = self._read(X, model.vocabulary)
+        rows = TimedRows.of(table, model.given, model.timeline)
+        model.check_step(rows.spacings)
+        return table, rows
+
+    @own_torch_modes()
+    @single_threaded()
+    def _check(self, X: Any, scored: bool) -> tuple[StackedTable, np.ndarray]:
+        """The table, and its flags or scores laid out as its frame."""
+        model = self._fitted.table_model
+        if model.checker is None:
+            raise ValueError("This model was saved without checks for faulty readings; fit it again")
+        table, rows = self._rows(X)
+        flags, scores = check_records(model, rows, scored)
+        if scores is not None:
+            scores = np.where(np.isnan(rows.values), np.nan, np.maximum(scores, flags > 0))
+        return table, in_given_order(flags if scores is None else scores, table, model.given)
+
     def _as_set(self, filled: Any) -> Any:
         """In the form that `set_output` asks for."""
         own = getattr(self, "_sklearn_output_config", {})
@@ -270,11 +329,9 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
     @own_torch_modes()
     def _complete(self, X: Any, answers: Callable[[Fill], Iterable[np.ndarray]]) -> list[Any]:
         """Copies of `X`, each with its gaps taken from one of the `answers`."""
-        table = self._read(X, self._fitted.table_model.vocabulary)
+        table, rows = self._rows(X)
         results: list[np.ndarray] = []
         model, start = self._fitted.table_model, 0
-        rows = TimedRows.of(table, model.given, model.timeline)
-        model.check_step(rows.spacings)
         # Only a network without the prior beside it gains from several threads for each operator.
         threads = nullcontext() if model.networks and not model.prior else single_threaded()
         with self._on_device(model.networks), threads:

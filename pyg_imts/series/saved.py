@@ -16,6 +16,12 @@ from pyg_imts.models.window_corrector import WindowCorrector
 from pyg_imts.models.window_features import WindowDescriber
 from pyg_imts.saving.parts import SHARED_PARTS
 from pyg_imts.saving.schema import NetworkPart, Part, Schema
+from pyg_imts.series.checking.buddies import Buddies
+from pyg_imts.series.checking.checker import Checker, CheckerState, Comparisons, RecentRows
+from pyg_imts.series.checking.flat import FlatRuns, Rests, Witnesses
+from pyg_imts.series.checking.left_out import LeftOut
+from pyg_imts.series.checking.shifts import Shifts
+from pyg_imts.series.checking.spikes import Spikes
 from pyg_imts.series.corrected_grid import CorrectedGridModel, CorrectedState, SecondOpinion
 from pyg_imts.series.fit_table_model import FittedImputer
 from pyg_imts.series.mixture import Mixture
@@ -50,7 +56,8 @@ IMPUTER_SCHEMA = Schema(
         "table-model",
         TableModel,
         "columns modelled timeline causal fences scaler limits virtual fallback max_gap grid_model "
-        "kinds covariates shares_nodes rules is_mean vocabulary prior mixture totals identity",
+        "kinds covariates shares_nodes rules is_mean vocabulary prior mixture totals identity "
+        "checker",
     ),
     Part("timeline", Timeline, "kind timezone step max_hole step_range"),
     Part("kinds", Kinds, "members"),
@@ -67,6 +74,19 @@ IMPUTER_SCHEMA = Schema(
     Part("words", Words, "levels numbers is_compass"),
     Part("scaler", Scaler, "mean scale"),
     Part("fences", Fences, "low high patience"),
+    Part("checker", Checker, "timeline causal is_trusted flat comparisons"),
+    Part("flat-runs", FlatRuns, "limit finest leap shortest rests witnesses patience"),
+    Part("rests", Rests, "value limit reach"),
+    Part("witnesses", Witnesses, "column level limit"),
+    Part(
+        "comparisons",
+        Comparisons,
+        "columns mean scale buddies spikes shifts usual_bias believable window",
+    ),
+    Part("buddies", Buddies, "other offset slope error"),
+    Part("left-out", LeftOut, "gaussian causal"),
+    Part("spikes", Spikes, "left_out units limit least nearby floors"),
+    Part("shifts", Shifts, "limit slack shortest lasting"),
     Part("plausible-range", PlausibleRange, "never_negative zero_below low high"),
     Part("virtual-sensors", VirtualSensors, "columns weights error memory"),
     Part(
@@ -109,7 +129,9 @@ IMPUTER_SCHEMA = Schema(
     Part("fields", Fields, "levels signs totals time"),
     NetworkPart("sad", SaD, "judge_channels embedding_channels"),
     NetworkPart("users-imputation-module", ImputationAdapter),
-    Part("table-state", TableState, "clock streak last grid prior"),
+    Part("table-state", TableState, "clock checks last grid prior"),
+    Part("checker-state", CheckerState, "streak flat recent shifts"),
+    Part("recent-rows", RecentRows, "x mask day clock"),
     Part("grid-state", WindowedState, "last gaussian recent network"),
     Part("autoregression-state", FilterState, "mean missing precision level bias"),
     Part("dynimts-state", DynIMTSState, "sensors decoder graph last time"),

@@ -15,6 +15,7 @@ from pyg_imts.data.segments import segment_bounds
 from pyg_imts.gaussian.scales import ScalesPrior, ScalesState, Series
 from pyg_imts.models import Network
 from pyg_imts.parallel import in_background
+from pyg_imts.series.checking import Checker, CheckerState, Flag, Verdict, is_set_aside
 from pyg_imts.series.fill import Beyond, Fill, Outlook, Surroundings, keep_readings
 from pyg_imts.series.finishing import constrained
 from pyg_imts.series.grid_model import GridModel
@@ -37,7 +38,7 @@ class TableState(NamedTuple):
     """What a causal model carries from one row to the next."""
 
     clock: np.ndarray
-    streak: np.ndarray
+    checks: CheckerState
     last: Reading
     grid: Any
     prior: ScalesState | None
@@ -58,6 +59,7 @@ class TableModel:
         rules: What the readings always obey. Models of format 1 and 2 have none.
         is_mean: For each column, whether its fills are means and not medians.
         vocabulary: The numbers that stand for the words in columns of text.
+        checker: Finds faulty readings. Models of format 1 and 2 know only the `fences`.
         prior: The prior with many time scales. Only our default models have one.
         mixture: Weighs its fills against the grid's.
         totals: For the amounts whose fills add up, if there are any.
@@ -80,6 +82,7 @@ class TableModel:
     rules: Rules | None
     is_mean: np.ndarray
     vocabulary: Vocabulary
+    checker: Checker | None = None
     grid_model: GridModel | None = None
     prior: ScalesPrior | None = None
     mixture: Mixture | None = None
@@ -152,7 +155,7 @@ class TableModel:
         self, rows: TimedRows, state: TableState | None = None, beyond: Beyond | None = None
     ) -> tuple[Fill, TableState]:
         """For `rows` of the `given` columns."""
-        rows, streak = self.usable(rows, state.streak if state else 0)
+        rows, verdict = self.usable(rows, state.checks if state else None)
         outside = beyond[:2] if beyond else (state.last if state else None, None)
         look = partial(self.outlook, rows, state.prior if state else None, beyond)
         is_large = self.prior is not None and rows.values.size >= _CELLS_FOR_THREADS
@@ -160,14 +163,28 @@ class TableModel:
             around, last, cells = self.surroundings(rows, self.causal, *outside)
             estimate, grid_state = self._estimate(rows, state)
             outlook, prior_state = looked()
-        state = TableState(rows.clocks[-1], streak, last, grid_state, prior_state)
-        return self.mixed(Fill(rows, around, estimate, cells, outlook, beyond)), state
+        state = TableState(rows.clocks[-1], verdict.state, last, grid_state, prior_state)
+        return self.mixed(Fill(rows, around, estimate, cells, outlook, beyond, verdict.flags)), state
 
-    def usable(self, rows: TimedRows, streak: np.ndarray | int = 0) -> tuple[TimedRows, np.ndarray]:
-        """`rows` encoded and less their wild readings, and the new streak of `Fences.wild`."""
-        rows = rows._replace(values=self.kinds.encode(rows.values))
-        wild, streak = self.fences.wild(rows, self.causal, streak)
-        return rows._replace(values=np.where(wild, np.nan, rows.values)), streak
+    def usable(
+        self, rows: TimedRows, state: CheckerState | None = None
+    ) -> tuple[TimedRows, Verdict]:
+        """`rows` encoded, less the readings that the checks set aside."""
+        verdict = self.check(rows, state)
+        values = np.where(is_set_aside(verdict.flags), np.nan, rows.values)
+        return rows._replace(values=self.kinds.encode(values)), verdict
+
+    @torch.inference_mode()
+    def check(
+        self, rows: TimedRows, state: CheckerState | None = None, scored: bool = False
+    ) -> Verdict:
+        """For `rows` of the `given` columns."""
+        state, encoded = state or CheckerState(), self.kinds.encode(rows.values)
+        wild, streak = self.fences.wild(rows._replace(values=encoded), self.causal, state.streak)
+        wild, state = wild[:, : rows.values.shape[1]], state._replace(streak=streak)
+        if self.checker is None:
+            return Verdict(wild * np.int8(Flag.SPIKE), None, state)
+        return self.checker(rows, wild, state, scored)
 
     def _estimate(self, rows: TimedRows, state: TableState | None) -> tuple[np.ndarray, Any]:
         scores, grid_state = np.zeros_like(rows.values), None

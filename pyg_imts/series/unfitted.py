@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,16 @@ import torch
 from pyg_imts.data import Scaler
 from pyg_imts.data.columns import Columns, select
 from pyg_imts.parallel import single_threaded
+from pyg_imts.series.checking import Checker, Flag
+from pyg_imts.series.checking.fit_checker import fit_comparisons, for_kinds
+from pyg_imts.series.checking.fit_flat import fit_flat_runs
+from pyg_imts.series.checking.flat import FlatRuns
 from pyg_imts.series.finishing import fit_kinds, fit_rules, mean_columns
 from pyg_imts.series.plausibility import Fences, PlausibleRange
 from pyg_imts.series.table_model import TableModel
 from pyg_imts.series.virtual import VirtualSensors
 from pyg_imts.tables.kinds import Kinds
+from pyg_imts.tables.kinds.container import is_auto
 from pyg_imts.tables.sensor_graph import SensorGraph
 from pyg_imts.tables.stacked import StackedTable
 from pyg_imts.tables.timed_rows import TimedRows
@@ -30,7 +35,7 @@ _VIRTUAL_FALLBACK = 24.0  # Should such a sensor start to report, its own readin
 def unfitted_table_model(
     table: StackedTable, causal: bool, options: Mapping[str, Any], graph: SensorGraph | None
 ) -> tuple[TableModel, TimedRows]:
-    """A model that lacks only its grid model, and the rows to learn from, less wild readings.
+    """A model that lacks only its grid model, and the rows to learn from, less faulty readings.
 
     `options` are the imputer's parameters.
     """
@@ -38,17 +43,20 @@ def unfitted_table_model(
     rows = TimedRows.of(table, given, timeline)
     if np.isnan(rows.values).all():
         raise ValueError("The table has no readings at all")
-    kinds = fit_kinds(table, rows, timeline, options)
+    is_trusted = _trusted(given.labels, options.get("trusted", ()))
+    kinds, flat, rows = _without_flat_runs(table, rows, timeline, options, is_trusted)
     columns = Columns(kinds.encoded_labels(given.labels))
     source, is_free = kinds.sources(len(given.labels)), kinds.without_limits(len(given.labels))
     values = kinds.encode(rows.values)
     fences = Fences.fit(values)
     fences.low[is_free], fences.high[is_free] = -np.inf, np.inf
-    values[fences.outside(values)] = np.nan
+    rows = _without(rows, fences.outside(values)[:, : len(given.labels)])
+    comparisons = None if is_trusted.all() else fit_comparisons(rows, kinds, timeline, causal)
+    checker = Checker(timeline, causal, is_trusted, flat, comparisons)
+    rows = _without(rows, checker.suspects(rows))
+    values = kinds.encode(rows.values)
     limits = PlausibleRange.fit(values, columns.labels, options["bounds"])
     limits.lift(is_free)
-    readings = np.where(np.isnan(values[:, : len(given.labels)]), np.nan, rows.values)
-    rows = rows._replace(values=readings)
     covariates = select(given.labels, options["covariates"], "covariates")[source]
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     virtual = VirtualSensors.fit(values, *owners(given, kinds), graph)
@@ -75,8 +83,38 @@ def unfitted_table_model(
         rules=fit_rules(rows, given.labels, timeline, kinds, options),
         is_mean=mean_columns(options["statistic"], kinds, len(given.labels)),
         vocabulary=table.vocabulary,
+        checker=checker,
     )
     return model, rows
+
+
+def _trusted(labels: list[Hashable], names: Any) -> np.ndarray:
+    is_switch = isinstance(names, bool | np.bool_)
+    return np.full(len(labels), names) if is_switch else select(labels, names, "trusted")
+
+
+def _without(rows: TimedRows, cells: np.ndarray) -> TimedRows:
+    return rows._replace(values=np.where(cells, np.nan, rows.values))
+
+
+def _without_flat_runs(
+    table: StackedTable,
+    rows: TimedRows,
+    timeline: Timeline,
+    options: Mapping[str, Any],
+    is_trusted: np.ndarray,
+) -> tuple[Kinds, FlatRuns, TimedRows]:
+    """The kinds say which runs are real, and yet a dead sensor's zeros must not make it rain."""
+    labels, named = table.frame.columns.tolist(), options["amounts"]
+    kinds, learned = fit_kinds(table, rows, timeline, options), fit_flat_runs(rows)
+    is_amount = select(labels, () if is_auto(named) else named, "amounts")
+    flags = for_kinds(learned, kinds, is_amount)(rows, False)[0] * ~is_trusted
+    if (flags == Flag.DEAD).any():
+        kinds = fit_kinds(table, _without(rows, flags > 0), timeline, options)
+    flat = for_kinds(learned, kinds, kinds.names(len(labels)) == "amount")
+    if flags.any():
+        rows = _without(rows, (flat(rows, False)[0] > 0) & ~is_trusted)
+    return kinds, flat, rows
 
 
 def owners(given: Columns, kinds: Kinds) -> tuple[np.ndarray, np.ndarray]:

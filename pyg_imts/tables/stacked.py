@@ -1,6 +1,6 @@
 """Any user's input as one stack of rows with record and time, and the way back."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -145,15 +145,8 @@ class StackedTable:
 
     def restore(self, values: np.ndarray) -> Any:
         """The input, with `values`, which are laid out as `frame`, in place of its readings."""
-        if self._events is not None:
-            values = self._events.gather(values)
-        results, start, known = [], 0, self._given_columns
-        for form in self._forms:
-            block = values[start : (start := start + len(form.frame))]
-            is_reading = np.ones(len(known), dtype=bool)
-            if not form.frame.columns.equals(known):
-                places = known.get_indexer(form.frame.columns)
-                block, is_reading = block[:, places[places >= 0]], places >= 0
+        results = []
+        for form, block, is_reading in self._blocks(values):
             restored = form.restore(block, is_reading)
             if self.vocabulary.columns and form.is_frame:
                 numbers = pd.DataFrame(block, columns=form.frame.columns[is_reading])
@@ -161,6 +154,26 @@ class StackedTable:
                 restored = [form.with_words(restored[0], words)]
             results += restored
         return results if self._is_list else results[0]
+
+    def restore_marks(self, marks: np.ndarray, names: np.ndarray | None = None) -> Any:
+        """As `restore`, for what is said of each reading: a number, or its place among `names`."""
+        results = []
+        for form, *part in self._blocks(marks):
+            results += form.restore(*part) if names is None else form.restore_names(*part, names)
+        return results if self._is_list else results[0]
+
+    def _blocks(self, values: np.ndarray) -> Iterator[tuple[Form, np.ndarray, np.ndarray]]:
+        """Each piece of the input, its share of `values`, and which of its columns those are."""
+        if self._events is not None:
+            values = self._events.gather(values)
+        start, known = 0, self._given_columns
+        for form in self._forms:
+            block = values[start : (start := start + len(form.frame))]
+            is_reading = np.ones(len(known), dtype=bool)
+            if not form.frame.columns.equals(known):
+                places = known.get_indexer(form.frame.columns)
+                block, is_reading = block[:, places[places >= 0]], places >= 0
+            yield form, block, is_reading
 
     def _place(self, row: int) -> str:
         time = str(self.frame.index[row])

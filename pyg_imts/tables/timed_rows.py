@@ -45,8 +45,13 @@ class TimedRows(NamedTuple):
 
 def as_given(values: np.ndarray, table: StackedTable, columns: Columns) -> Any:
     """`values`, which are laid out as `TimedRows.of` the table, in the form that it came in."""
+    return table.restore(in_given_order(values, table, columns))
+
+
+def in_given_order(values: np.ndarray, table: StackedTable, columns: Columns) -> np.ndarray:
+    """The same `values`, laid out as the table's frame."""
     names = table.frame.columns if table.form.has_names else columns.index
-    return table.restore(values[np.ix_(table.order.argsort(kind="stable"), columns.locate(names))])
+    return values[np.ix_(table.order.argsort(kind="stable"), columns.locate(names))]
 
 
 def _reject_unclear_order(table: StackedTable) -> None:

@@ -39,6 +39,12 @@ class Form(ABC):
     def restore(self, values: np.ndarray, is_reading: np.ndarray) -> list[Any]:
         """What was given, with `values` in the columns of `frame` that `is_reading` marks."""
 
+    def restore_names(
+        self, codes: np.ndarray, is_reading: np.ndarray, names: np.ndarray
+    ) -> list[Any]:
+        """As `restore`, with the text that the `codes` stand for."""
+        return self.restore(names[codes], is_reading)
+
     def with_words(self, restored: Any, columns: dict[Hashable, pd.Series]) -> Any:
         """A frame from `restore`, with these `columns` of text in place of their numbers."""
         return restored

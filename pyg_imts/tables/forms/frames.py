@@ -54,6 +54,12 @@ class ArrowForm(Form):
             _with_columns(self._given, pd.DataFrame(values, None, self.frame.columns[is_reading]))
         ]
 
+    def restore_names(
+        self, codes: np.ndarray, is_reading: np.ndarray, names: np.ndarray
+    ) -> list[Any]:
+        columns = pd.DataFrame(names[codes], None, self.frame.columns[is_reading], "string")
+        return [_with_columns(self._given, columns)]
+
     def with_words(self, restored: Any, columns: dict[Hashable, pd.Series]) -> Any:
         if not columns:
             return restored

@@ -88,6 +88,13 @@ class SensorDataForm(Form):
             results.append(out)
         return results
 
+    def restore_names(
+        self, codes: np.ndarray, is_reading: np.ndarray, names: np.ndarray
+    ) -> list[Any]:
+        """A tensor holds no text, so each item gives an array shaped as its `x`."""
+        items = self.restore(codes.astype(float), is_reading)
+        return [names[item.x.long().cpu().numpy()] for item in items]
+
     def _shared(self, key: str) -> Tensor | None:
         """The attribute, if all items agree on it."""
         if not all(key in item for item in self._items):

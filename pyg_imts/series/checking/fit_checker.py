@@ -1,0 +1,62 @@
+"""Fitting the checks to a table that may itself hold faults."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyg_imts.data.windows import sample_rows
+from pyg_imts.series.checking.buddies import Buddies
+from pyg_imts.series.checking.checker import Comparisons, lasting_bias, to_grid
+from pyg_imts.series.checking.flat import FlatRuns
+from pyg_imts.series.checking.left_out import LeftOut
+from pyg_imts.series.checking.shifts import Shifts
+from pyg_imts.series.checking.spikes import Spikes, bridged
+from pyg_imts.tables.kinds import Kinds
+from pyg_imts.tables.kinds.base import MIN_READINGS
+from pyg_imts.tables.timed_rows import TimedRows
+from pyg_imts.tables.timeline import Timeline
+
+_FIT_CELLS, _MIN_FIT_ROWS = 300_000, 1024
+_FEWEST_ROWS = 50
+_OVER_USUAL_BIAS = 4.0
+
+
+def for_kinds(flat: FlatRuns, kinds: Kinds, is_amount: np.ndarray) -> FlatRuns:
+    """States are held, meters stand idle, dry spells last, and a calm has no direction."""
+    names = kinds.names(len(flat.limit))
+    is_counter, is_category = names == "counter", names == "category"
+    rests = replace(flat.rests, **{name: each.copy() for name, each in vars(flat.rests).items()})
+    is_new = (is_amount | (names == "angle")) & ~(rests.value == 0).any(0)
+    rests.value[-1, is_new], rests.limit[-1, is_new] = 0, np.inf
+    rests.value[:, is_counter] = np.nan
+    return replace(
+        flat,
+        limit=np.where(is_counter | is_category, np.inf, flat.limit),
+        leap=np.where(is_category | (names == "angle"), np.inf, flat.leap),
+        shortest=np.where(is_counter, 1, flat.shortest),
+        rests=rests,
+    )
+
+
+def fit_comparisons(
+    rows: TimedRows, kinds: Kinds, timeline: Timeline, causal: bool
+) -> Comparisons | None:
+    """`rows` hold no flat runs and no wild readings. Amounts inform the others, and may burst."""
+    values, width = rows.values, rows.values.shape[1]
+    is_usable = ~kinds.without_limits(width)[:width] & ((~np.isnan(values)).sum(0) >= MIN_READINGS)
+    columns = np.flatnonzero(is_usable & (np.fmax.reduce(values) > np.fmin.reduce(values)))
+    if len(values) < _FEWEST_ROWS or not len(columns):
+        return None
+    values, is_checked = values[:, columns], kinds.names(width)[columns] != "amount"
+    mean, scale = np.nanmean(values, 0), np.nanstd(values, 0)
+    z = ((values - mean) / scale).astype(np.float32)
+    data = to_grid(rows, z, timeline)[0]
+    data = sample_rows(data, max(_FIT_CELLS // len(columns), _MIN_FIT_ROWS))
+    left_out = LeftOut.fit(data, causal, timeline.steps_a_day)
+    buddies = Buddies.fit(z, left_out.gaussian.neighbors[:, 1:].T.numpy())
+    spikes = Spikes.fit(left_out, data, is_checked)
+    errors = spikes(data, bridged(data, causal), buddies).bias
+    bias = lasting_bias(errors, data, Comparisons.window, causal)
+    usual_bias = np.where(is_checked, _OVER_USUAL_BIAS * np.quantile(bias, 0.9, 0) + 1e-3, np.inf)
+    shifts = Shifts.fit(z, buddies, is_checked)
+    return Comparisons(columns, mean, scale, buddies, spikes, shifts, usual_bias)
