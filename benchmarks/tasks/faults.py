@@ -41,6 +41,12 @@ def run_lengths(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.apply(of).reindex(frame.index)
 
 
+def own_faults(frame: pd.DataFrame) -> pd.DataFrame:
+    """Long flat stretches are faults though nobody planted them, unless at a column's resting value."""
+    is_rest = (frame.eq(0) | frame.eq(frame.max())) & ~varying(frame)
+    return (run_lengths(frame) >= _OWN_RUN) & ~is_rest
+
+
 def left_out_errors(frame: pd.DataFrame) -> pd.DataFrame:
     """Those of the Gaussian imputer, on readings that are hidden one at a time in a row's vicinity."""
     imputer = Imputer("gaussian", trusted=True).fit(frame)
@@ -111,8 +117,7 @@ class PlantedFaults(Study):
         errors = left_out_errors(frame)
         spike = _SPIKE_SIZE * errors.pow(2).mean() ** 0.5
         spoiled, planted = plant(frame, _FAULTS, spike, rng)
-        # The table's own flat stretches are faults too, though nobody planted them.
-        is_own = (run_lengths(frame) >= _OWN_RUN) & varying(frame)
+        is_own = own_faults(frame)
         scored, started = (frame.notna() & ~is_own).to_numpy(), time.perf_counter()
         found = hampel(spoiled, (planted != "") | is_own.to_numpy()) if model == "hampel" else None
         found = _flagged(spoiled, params) if found is None else found

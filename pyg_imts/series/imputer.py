@@ -305,7 +305,9 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         """The table, and its flags or scores laid out as its frame."""
         model = self._fitted.table_model
         if model.checker is None:
-            raise ValueError("This model was saved without checks for faulty readings; fit it again")
+            raise ValueError(
+                "This model was saved without checks for faulty readings; fit it again"
+            )
         table, rows = self._rows(X)
         flags, scores = check_records(model, rows, scored)
         if scores is not None:

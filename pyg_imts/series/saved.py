@@ -85,8 +85,8 @@ IMPUTER_SCHEMA = Schema(
     ),
     Part("buddies", Buddies, "other offset slope error"),
     Part("left-out", LeftOut, "gaussian causal"),
-    Part("spikes", Spikes, "left_out units limit least nearby floors"),
-    Part("shifts", Shifts, "limit slack shortest lasting"),
+    Part("spikes", Spikes, "left_out units limit least echo smallest nearby weights"),
+    Part("shifts", Shifts, "limit slack shortest creeping lasting"),
     Part("plausible-range", PlausibleRange, "never_negative zero_below low high"),
     Part("virtual-sensors", VirtualSensors, "columns weights error memory"),
     Part(

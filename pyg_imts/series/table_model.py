@@ -164,7 +164,9 @@ class TableModel:
             estimate, grid_state = self._estimate(rows, state)
             outlook, prior_state = looked()
         state = TableState(rows.clocks[-1], verdict.state, last, grid_state, prior_state)
-        return self.mixed(Fill(rows, around, estimate, cells, outlook, beyond, verdict.flags)), state
+        return self.mixed(
+            Fill(rows, around, estimate, cells, outlook, beyond, verdict.flags)
+        ), state
 
     def usable(
         self, rows: TimedRows, state: CheckerState | None = None

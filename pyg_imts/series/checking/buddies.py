@@ -9,7 +9,7 @@ _MOST = 5
 _SAMPLED_CELLS, _SAMPLED_ROWS, _FEWEST_ROWS = 500_000, (256, 2048), 50
 _ROUNDS, _OUTLYING = 3, 4.0
 _UNEXPLAINED = 0.7
-_SHARED_PART = 0.4
+_SHARED_PART = 0.5
 
 
 @dataclass
@@ -48,11 +48,11 @@ class Buddies:
         return cls(*(np.take_along_axis(part, best, 0) for part in parts))
 
     def share(self, excess: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-        """Whether two of each cell's buddies, or its only one, have a like `excess` `[R, D]`."""
+        """Whether half of each cell's buddies have a like `excess` `[R, D]`."""
         theirs = excess[row, self.other[:, column]] * self.slope[:, column]
         own = excess[row, column]
         alike = (theirs * np.sign(own) >= _SHARED_PART * np.abs(own)).sum(0)
-        return alike >= np.clip((~np.isnan(theirs)).sum(0), 1, 2)
+        return (alike > 0) & (2 * alike >= (~np.isnan(theirs)).sum(0))
 
 
 def _line(x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -113,7 +113,9 @@ class Checker:
         own, z = flags[:, parts.columns], parts.standardised(rows.values)
         z[own > 0] = np.nan
         row, column = np.nonzero(wild[:, parts.columns])
-        is_shared = parts.buddies.share(z, row, column) & (np.abs(z[row, column]) < parts.believable)
+        is_shared = parts.buddies.share(z, row, column) & (
+            np.abs(z[row, column]) < parts.believable
+        )
         wild[row[is_shared], parts.columns[column[is_shared]]] = False
         z[row, column] = np.nan
 
@@ -122,6 +124,7 @@ class Checker:
         is_spike = found.is_spike[position]
         z[is_spike] = np.nan
         shifted, shifts = parts.shifts(z, rows.is_first, parts.buddies, self.causal, state.shifts)
+        shifted[(shifted > 0) & (rows.values[:, parts.columns] == 0)] = Flag.DEAD
         flags[:, parts.columns] = own + shifted + is_spike * np.int8(Flag.SPIKE)
         flags[wild], flags[:, self.is_trusted] = Flag.SPIKE, Flag.FINE
         if scores is not None:

@@ -48,7 +48,7 @@ class FlatRuns:
     shortest: np.ndarray
     rests: Rests
     witnesses: Witnesses
-    patience: float = 4.0
+    patience: float = 3.0
 
     def __call__(
         self, rows: TimedRows, causal: bool, state: np.ndarray | None = None

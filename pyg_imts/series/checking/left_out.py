@@ -16,7 +16,7 @@ from pyg_imts.gaussian.model import CachesMatrices, neighbor_matrix
 from pyg_imts.gaussian.regression import Regressions
 
 _SETTINGS = {"lags": 3, "shrinkage": 50.0, "root": False, "tails": None, "memory": 0}
-_ROWS_A_NEIGHBOR, _MOST_NEIGHBORS = 40, 8
+_ROWS_A_NEIGHBOR, _MOST_NEIGHBORS = 40, 14
 
 
 class Evidence(NamedTuple):
@@ -57,7 +57,9 @@ class LeftOut(CachesMatrices):
         z = model.warp.forward(x)
         counts = data.mask.flatten(1) & torch.from_numpy(around.rows > around.first)[:, None]
         weight, lagged = counts.to(z.dtype), around.shift(z, list(range(0, -model.lags - 1, -1)))
-        misfit = sum(matrix @ each.T for matrix, each in zip(equations.matrices, lagged, strict=True))
+        misfit = sum(
+            matrix @ each.T for matrix, each in zip(equations.matrices, lagged, strict=True)
+        )
         innovation = (misfit.T - model.drift(data)) * weight  # type: ignore[union-attr]
         pull, stiffness = torch.zeros_like(z), torch.full_like(z, 1e-6)
         for lag, (matrix, squares) in enumerate(self._readers[: len(z)]):

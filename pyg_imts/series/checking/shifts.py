@@ -11,7 +11,7 @@ from pyg_imts.series.checking.flags import Flag
 from pyg_imts.series.checking.runs import Runs, after_row
 
 _STRETCHES, _SAMPLED_CELLS = 12, 1_000_000
-_ERRORS, _OVER_USUAL, _LEAST = 7.0, 1.5, 0.5
+_ERRORS, _OVER_USUAL, _LEAST, _LOOSER = 7.0, 1.5, 0.5, 1.5
 
 
 @dataclass
@@ -22,12 +22,14 @@ class Shifts:
         limit: `[buddies, columns]`, in standard deviations.
         slack: What it grows by with the buddy's distance from the mean, where a line fits less.
         shortest: The readings past the limit that make a shift.
+        creeping: Likewise for one that did not begin with a jump.
         lasting: The readings after which it is a new level: if not causal, and if causal.
     """
 
     limit: np.ndarray
     slack: float = 0.25
     shortest: int = 12
+    creeping: int = 96
     lasting: tuple[int, int] = (720, 48)
 
     @classmethod
@@ -39,7 +41,10 @@ class Shifts:
             held = minimum_filter1d(np.nan_to_num(apart, nan=np.inf), cls.shortest, axis=0)
             farthest.append(np.max(held, 0, where=~np.isnan(apart), initial=0))
         limit = np.maximum(_OVER_USUAL * np.quantile(farthest, 0.6, 0), _ERRORS * buddies.error)
-        return cls(np.where(is_checked, limit.clip(min=_LEAST), np.nan).astype(np.float32))
+        limit = np.where(is_checked & ~np.isnan(buddies.slope), limit.clip(min=_LEAST), np.nan)
+        if len(limit) > 2:  # Loose buddies must not outvote close ones.
+            limit[limit > _LOOSER * np.sort(limit, 0)[1]] = np.nan
+        return cls(limit.astype(np.float32))
 
     def __call__(
         self,
@@ -63,14 +68,17 @@ class Shifts:
         runs = Runs(keys, np.append(False, is_first), causal)
         value, is_far = runs.gather(after_row(state[1], z)), side(1.0) != 0
         step = (value - runs.previous(value)) * runs.keys
-        is_sudden = runs.starts & (step > 0.6 * np.fmin.reduce(self.limit, initial=np.inf)[runs.column])
+        is_sudden = runs.starts & (
+            step > 0.6 * np.fmin.reduce(self.limit, initial=np.inf)[runs.column]
+        )
         counts = np.array([np.ones_like(step), runs.gather(after_row(state[3], is_far)), is_sudden])
         carried = np.flatnonzero(runs.row == 0)
         counts[:, carried] = state[2:, runs.column[carried]]
         length, far, sudden = map(runs.total, counts)
 
-        # With one buddy, only a jump shows which of the two has moved.
-        is_blamed = (sudden > 0) | (runs.gather(after_row(state[0], voters)) > 1)
+        # Sensors do part for a while, and with one buddy only a jump shows which has moved.
+        has_crept = (far >= self.creeping) & (runs.gather(after_row(state[0], voters)) > 1)
+        is_blamed = (sudden > 0) | has_crept
         is_shift = (runs.keys != 0) & (far >= self.shortest) & (2 * far >= length) & is_blamed
         has_ended = causal | ~np.isnan(runs.following())[runs.number]
         is_passing = (sudden > 0) & has_ended & (length <= self.lasting[causal])

@@ -12,10 +12,12 @@ from pyg_imts.data.segments import Neighborhood
 from pyg_imts.series.checking.buddies import Buddies
 from pyg_imts.series.checking.left_out import Evidence, LeftOut
 
-_LIMIT, _CAUSAL_LIMIT, _OVER_USUAL = 3.6, 4.5, 1.6
+_WEIGHTS = (0.2, 0.37), (0.5, 0.22), (0.5, 0.11), (1.0, 0.16), (0.3, 0.26)
+_LIMIT, _OVER_USUAL, _CAUSAL_MARGIN = 3.2, 1.8, 1.4
+_WILDEST, _NOTABLE = 8, 3
 _TRIMMED, _FEWEST = 0.97, 30
-_STEPS = 2.5
-_BESIDE, _STANDS_OUT, _AS_HIGH = 3, 0.3, 0.6
+_STEPS = 1.5
+_BESIDE, _STANDS_OUT, _COMES_BACK, _AS_HIGH = 3, 0.15, 0.2, 0.6
 _SEARCHED = 12
 
 
@@ -31,37 +33,45 @@ class Scored(NamedTuple):
 
 @dataclass
 class Spikes:
-    """A left-out error is weighed against four signs that its moment was a lively one.
+    """A left-out error is weighed against five signs that its moment was a lively one.
 
-    Those are the column's innovations nearby, the step across the reading, how far the estimate
-    itself moves, and how far the neighbours do. None of them grows with the reading's own error.
+    Those are the column's innovations nearby, the errors beside the reading, the step across it,
+    how far its estimate moves, and how far the neighbours do. None grows with a spike's height.
 
     Attributes:
         units: `[4, D]`, the usual size of the error, the innovation, the rise and the step across.
         limit: `[D]`, the weighed error that makes a spike.
         least: `[D]`, what a spike must stand out by, so that one step of a coarse sensor is none.
+        echo: `[D]`, the share of an error that shows in the errors beside it.
+        smallest: In usual errors. A blip in a calm moment is of no interest.
         nearby: The rows on each side whose innovations count.
-        floors: What is added to each of the four signs.
+        weights: For each sign, what is added to it, and the power that it then gets.
     """
 
     left_out: LeftOut
     units: np.ndarray
     limit: np.ndarray
     least: np.ndarray
+    echo: np.ndarray
+    smallest: float = 4.5
     nearby: int = 5
-    floors: tuple[float, ...] = (0.2, 0.5, 1.0, 0.3)
+    weights: tuple[tuple[float, float], ...] = _WEIGHTS
 
     @classmethod
     def fit(cls, left_out: LeftOut, data: SensorData, is_checked: np.ndarray) -> Self:
         around, seen = Neighborhood(data.segments), data.mask.flatten(1).numpy()
         evidence = left_out(data, bridged(data, left_out.causal), around)
         judged = _is_judged(seen, around, left_out.causal)
+        steps = np.abs(np.diff(evidence.z, axis=0, prepend=evidence.z[:1]))
+        # A column that mostly stands still is judged by the times when it moves.
+        judged &= (steps > 0) | (2 * (judged & (steps > 0)).sum(0) > judged.sum(0))
         units = np.array([_usual(np.abs(part), judged) for part in evidence[1:]])
-        steps = np.abs(np.diff(evidence.z, axis=0))
-        least = _STEPS * _quantile(steps, seen[1:] & seen[:-1] & (steps > 0), 0.05)
-        spikes = cls(left_out, units, least, least)
+        least = _STEPS * _quantile(steps, seen & np.roll(seen, 1, 0) & (steps > 0), 0.05)
+        error = np.clip(evidence.error / units[0], -_WILDEST, _WILDEST) * judged
+        echo = (error[1:] * error[:-1]).sum(0) / (error * error).sum(0).clip(1)
+        spikes = cls(left_out, units, least, least, echo * (not left_out.causal))
         usual = _quantile(spikes._weighed(evidence, seen, around), judged, 0.95)
-        limit = np.maximum(_CAUSAL_LIMIT if left_out.causal else _LIMIT, _OVER_USUAL * usual)
+        limit = np.maximum(_LIMIT, _OVER_USUAL * usual) * _CAUSAL_MARGIN**left_out.causal
         spikes.limit = np.where(is_checked & (judged.sum(0) >= _FEWEST), limit, np.inf)
         return spikes
 
@@ -70,30 +80,40 @@ class Spikes:
         around, seen = Neighborhood(data.segments), data.mask.flatten(1).numpy()
         evidence = self.left_out(data, x, around)
         scores = self._weighed(evidence, seen, around) / self.limit.astype(np.float32)
-        row, column = np.nonzero((scores >= 1) & _is_judged(seen, around, self.left_out.causal))
+        errors = evidence.error / self.units[0] * seen
+        is_large = (scores >= 1) & (np.abs(errors) >= self.smallest)
+        row, column = np.nonzero(is_large & _is_judged(seen, around, self.left_out.causal))
         is_spike = np.zeros_like(seen)
         if len(row):
             scale = self.left_out.gaussian.warp.scaler.scale.numpy()
-            is_own = ~buddies.share(np.where(seen, evidence.rise * scale, np.nan), row, column)
+            events = evidence.rise * scale * (np.abs(evidence.rise) > _NOTABLE * self.units[2])
+            events[row, column] = evidence.rise[row, column] * scale[column]
+            is_own = ~buddies.share(np.where(seen, events, np.nan), row, column)
             is_spike[self._standing_out(evidence, seen, around, row[is_own], column[is_own])] = True
         scores = np.where(is_spike, np.maximum(scores, 1), np.tanh(scores) * np.float32(0.99))
-        return Scored(is_spike, scores, evidence.error / self.units[0] * seen)
+        return Scored(is_spike, scores, errors)
 
     def _weighed(self, evidence: Evidence, seen: np.ndarray, around: Neighborhood) -> np.ndarray:
         error, innovation, rise, across = (
-            np.abs(part) / unit for part, unit in zip(evidence[1:], self.units, strict=True)
+            part / unit for part, unit in zip(evidence[1:], self.units, strict=True)
         )
-        spans = [(self.nearby, -1)] + [(-2, self.nearby + 1)] * (not self.left_out.causal)
-        sizes = torch.from_numpy(np.where(seen, np.minimum(innovation, 8), 1))
-        nearby = _mean_within(sizes, around, spans)
-        moved = np.abs(evidence.rise - evidence.error) / self.units[0]
-        peers = (self.left_out.peers @ torch.from_numpy(np.where(seen, rise, 1).T)).numpy().T
-        liveliness = np.ones_like(error)
-        for sign, floor in zip((nearby, across, moved, peers), self.floors, strict=True):
-            liveliness *= sign + floor
-        if len(self.least) == 1:
-            liveliness /= self.floors[-1]
-        return error * seen / np.sqrt(np.sqrt(liveliness))
+        sides = [-1] if self.left_out.causal else [-1, 1]
+        spans = [(self.nearby, -1), (-2, self.nearby + 1)][: len(sides)]
+        sizes = np.where(seen, np.minimum(np.abs(innovation), _WILDEST), 1)
+        peers = self.left_out.peers @ torch.from_numpy(np.where(seen, np.abs(rise), 1).T)
+        beside = (error * seen).take(around.clamped(sides), 0)
+        signs = (
+            _mean_within(torch.from_numpy(sizes), around, spans),
+            np.abs(beside - self.echo * error).mean(0),
+            np.abs(across),
+            np.abs(evidence.rise - evidence.error) / self.units[0],
+            peers.numpy().T.take(around.clamped([0, *sides]), 0).mean(0),
+        )
+        liveliness = sum(
+            power * np.log(sign + floor)
+            for sign, (floor, power) in zip(signs, self.weights, strict=True)
+        )
+        return np.abs(error) * seen * np.exp(-liveliness)
 
     def _standing_out(
         self,
@@ -127,8 +147,9 @@ class Spikes:
             return row[is_spike], column[is_spike]
         later, after = beside(1)
         slope = np.nan_to_num(before[1] - before[0] + after[0] - after[1]) / 2
-        is_alone = np.fmin(before[0], after[0]) > needed
-        is_alone |= np.minimum(before[0] - slope, after[0] + slope) > needed
+        sides = np.array([[before[0], after[0]], [before[0] - slope, after[0] + slope]])
+        lesser, greater = np.fmin.reduce(sides, 1), np.fmax.reduce(sides, 1)
+        is_alone = (lesser > np.maximum(needed, _COMES_BACK * greater)).any(0)
         # A burst of two or three ends on both sides, and its readings stand about as high.
         height = np.minimum(np.fmax.reduce(before), np.fmax.reduce(after))
         mates = [np.minimum.accumulate(each < (1 - _AS_HIGH) * height) for each in (before, after)]
