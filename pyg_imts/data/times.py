@@ -61,3 +61,22 @@ def to_seconds(index: pd.Index | pd.Timestamp) -> np.ndarray:
     if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
         return index.asi8 / _TICKS_A_SECOND[index.unit]
     return index.to_numpy(dtype=np.float64)
+
+
+def from_seconds(seconds: np.ndarray, like: pd.Index) -> pd.Index:
+    """The inverse of `to_seconds`, in the type of `like` as far as that can hold them."""
+    if like.dtype.kind in "mM":
+        times = as_dates(seconds)
+        if like.dtype.kind == "m":
+            times = times - pd.Timestamp(0)
+        elif like.tz is not None:
+            times = times.tz_localize("UTC").tz_convert(like.tz)
+        coarse = times.as_unit(like.unit)
+        return (coarse if (coarse == times).all() else times).rename(like.name)
+    is_whole = like.dtype.kind in "iu" and not (seconds % 1).any()
+    return pd.Index(seconds.astype(np.int64) if is_whole else seconds.round(9), name=like.name)
+
+
+def as_dates(seconds: np.ndarray) -> pd.DatetimeIndex:
+    """Without a zone, to the microsecond."""
+    return pd.DatetimeIndex(np.rint(seconds * 1e6).astype("datetime64[us]"))

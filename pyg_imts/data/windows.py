@@ -20,6 +20,9 @@ class SlidingWindows(Dataset):
     """Windows of `window` rows, one every `stride` rows and a last one that ends with the series.
 
     The windows are views of `data`, so they take no memory of their own.
+
+    With a `horizon`, each is a copy with that many more rows, whose readings are hidden: they have
+    moved from `x` to `target`.
     """
 
     def __init__(
@@ -28,22 +31,29 @@ class SlidingWindows(Dataset):
         window: int,
         stride: int = 1,
         transform: Callable[[SensorData], SensorData] | None = None,
+        horizon: int = 0,
     ) -> None:
-        if not 1 <= window <= data.num_steps or stride < 1:
+        if not 0 <= horizon < data.num_steps:
+            raise ValueError(f"Expected a horizon of 0 to {data.num_steps - 1} rows, got {horizon}")
+        if not 1 <= window <= data.num_steps - horizon or stride < 1:
             raise ValueError(
-                f"Expected a window of 1 to {data.num_steps} rows and a positive stride, "
+                f"Expected a window of 1 to {data.num_steps - horizon} rows and a positive stride, "
                 f"got {window} and {stride}"
             )
         super().__init__(transform=transform)
         self.series = data
         self.window = window
-        self.starts = _starts(data.num_steps, window, stride)
+        self.horizon = horizon
+        self.starts = _starts(data.num_steps - horizon, window, stride)
 
     def len(self) -> int:
         return len(self.starts)
 
     def get(self, idx: int) -> SensorData:
-        return self.series.rows(slice(self.starts[idx], self.starts[idx] + self.window))
+        start, rows = self.starts[idx], self.window + self.horizon
+        out = self.series.rows(slice(start, start + rows))
+        is_later = torch.arange(rows, device=out.x.device) >= self.window
+        return out.hide(is_later.view(-1, 1, 1)) if self.horizon else out
 
 
 def covering_windows(segment: Tensor, window: int, stride: int, rows: int) -> Iterator[Tensor]:

@@ -55,8 +55,8 @@ def regrid(path: Path, rows: ParsedRows, step: Any, angles: Collection[Any] | st
     new = pd.concat(parts, ignore_index=True)
     if step is None and len(new) == len(old):
         return rows.whole
-    new = new.iloc[_order(old, new)].reset_index(drop=True)
-    return _rebuilt(rows, old, new, spelling, step is not None)
+    new = new.iloc[file_order(old, new)].reset_index(drop=True)
+    return rebuilt_sheet(rows, old, new, spelling, step is not None)
 
 
 def _inserted(old: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
@@ -86,7 +86,7 @@ def _steps_by_days(times: pd.Index, step: Any) -> bool:
     return step >= _ABOUT_A_DAY
 
 
-def _order(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
+def file_order(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
     """As the file has it: sensor by sensor or time by time, oldest or newest first."""
     series = combined(old["record"].to_numpy(), old["owner"].to_numpy())
     own_times = old["time"][series == series[0]]
@@ -100,8 +100,12 @@ def _order(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
     return np.lexsort((time, sensor, record) if is_by_sensor else (sensor, time, record))
 
 
-def _rebuilt(
-    rows: ParsedRows, old: pd.DataFrame, new: pd.DataFrame, spelling: TimeSpelling, has_means: bool
+def rebuilt_sheet(
+    rows: ParsedRows,
+    old: pd.DataFrame,
+    new: pd.DataFrame,
+    spelling: TimeSpelling | None,
+    has_means: bool,
 ) -> Sheet:
     """Each cell is copied from a row of the file, or is a new time or a mean."""
     sheet, keys = rows.sheet, ["record", "owner"]
@@ -111,13 +115,11 @@ def _rebuilt(
     first = old.index.to_series().groupby([old[key] for key in keys]).first()
     own_first = first.reindex(pd.MultiIndex.from_frame(new[keys])).to_numpy()
     times = pd.Index(new["time"].iloc[added])
-    texts, means = (
-        spelling.spell(times, has_means),
-        {name: i for i, name in enumerate(rows.readings)},
-    )
+    texts = spelling.spell(times, has_means) if spelling else {}
+    means = {name: i for i, name in enumerate(rows.readings)}
 
     def rebuilt(name: str, column: FileColumn) -> FileColumn:
-        if name in rows.clock.names and column.times is not None and len(rows.clock.names) == 1:
+        if spelling and rows.clock.names == [name] and column.times is not None:
             return column.take(origin).with_times(added, spelling.as_instants(times))
         if name in texts:  # The old cells show the column's padding and type.
             like = column.take(np.where(origin < 0, own_first, origin))

@@ -238,9 +238,13 @@ class Table:
             return column
         if name in self._worded:
             return column.with_text(rows.kept[gaps], strings(map(str, new[gaps])))
-        old = rows.readings[name]
+        old = self._extent(rows, name)
         fills = round_fills(new[gaps], np.fmin.reduce(old), np.fmax.reduce(old))
         return column.with_numbers(rows.kept[gaps], fills, rows.numbers.decimal)
+
+    def _extent(self, rows: ParsedRows, name: str) -> np.ndarray:
+        """The readings whose range says how many digits a new number needs."""
+        return rows.readings[name]
 
     def _described(self, rows: ParsedRows) -> Sheet:
         """The file's table, with what a format that has types needs to know of it."""

@@ -91,7 +91,7 @@ def fit_table_model(
         cells = torch.zeros_like(series.mask)
         cells[position] = torch.from_numpy(model.nodes.to_grid(hidden[:, modelled]) == 1)
         own_gaps = model.nodes.to_grid(gaps[:, modelled]).reshape(len(gaps), -1) == 1
-        edges, steps = _known_edges(model, graph) if graph else None, model.timeline.steps_a_day
+        edges, steps = known_edges(model, graph) if graph else None, model.timeline.steps_a_day
         grid = GridFit(series.hide(cells), own_gaps, used, edges, steps, budget, rng)
         if math.isfinite(budget.seconds):  # It is shared out by the prior's speed.
             fit_prior()
@@ -141,7 +141,7 @@ def _in_columns(hidden: Hidden, columns: np.ndarray, rows: TimedRows) -> Hidden:
     return Hidden(*whole)
 
 
-def _known_edges(model: TableModel, graph: SensorGraph) -> KnownEdges:
+def known_edges(model: TableModel, graph: SensorGraph) -> KnownEdges:
     sensor, variable = owners(model.given, model.kinds)
     return KnownEdges.of(graph, model.nodes, sensor[model.modelled], variable[model.modelled])
 

@@ -66,9 +66,7 @@ class ImputerSettings:
         # Refuse bad values now, even if the table turns out too short to use them.
         GaussianSettings(**gaussian)
         Schedule(**{"steps": 1, "window": 1, "batch_size": 1, **training})
-        effort: Any = own.get("effort", 1.0)
-        if not (np.issubdtype(type(effort), np.number) and 0 < effort < math.inf):
-            raise ValueError(f"Expected 'effort' as a number above zero, got {effort!r}")
+        effort = effort_of(own)
         network = {**blueprint.network.settings_for(effort), **network}
         prior = own.get("prior", "prior" in switch and blueprint.network.wants_prior(network))
         prior = prior or blueprint.reads_features
@@ -115,3 +113,10 @@ class ImputerSettings:
         defaults["augmented_share"] = _MOST_AUGMENTED * risk
         defaults["weight_decay"] = max(0.6 * risk, 0.15)
         return Schedule(**defaults | self.training)
+
+
+def effort_of(settings: Mapping[str, Any]) -> float:
+    effort = settings.get("effort", 1.0)
+    if not (np.issubdtype(type(effort), np.number) and 0 < effort < math.inf):
+        raise ValueError(f"Expected 'effort' as a number above zero, got {effort!r}")
+    return effort

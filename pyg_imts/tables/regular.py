@@ -19,7 +19,7 @@ _MAX_GROWTH, _ALWAYS_ALLOWED = 20, 100_000
 _UNEVEN_GROWTH, _UNEVEN_SHARE = 3, 0.3
 _STRAY_ROWS, _STRAY_STEPS = 2, 200
 _EARLY = 1 / 6
-_MONTH = 2_629_746  # Seconds, on average.
+MONTH = 2_629_746  # Seconds, on average.
 
 
 def insert_absent_rows(frame: pd.DataFrame) -> pd.DataFrame:
@@ -30,8 +30,12 @@ def insert_absent_rows(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def usual_step(times: pd.Index) -> float:
-    """In seconds, or the times' own numbers. A clock's jitter averages out."""
-    spacings = np.diff(to_seconds(times))
+    """In seconds, or the times' own numbers."""
+    return mean_spacing(np.diff(to_seconds(times)))
+
+
+def mean_spacing(spacings: np.ndarray) -> float:
+    """The usual one, in which a clock's jitter averages out."""
     step = usual_spacing(spacings)
     near = spacings[np.abs(spacings - step) < step / 3]
     return step if np.isclose(near, step, rtol=1e-3).sum() >= 0.9 * len(near) else near.mean()
@@ -54,7 +58,7 @@ def _steps_after(times: pd.Index, rows: np.ndarray, steps: np.ndarray, step: flo
     if times.dtype.kind not in "mM":
         digits = 9 if times.dtype.kind == "f" and step % 1 else 0
         return pd.Index(np.round(times[rows] + steps * step, digits)).astype(times.dtype)
-    months = round(step / _MONTH) if times.dtype.kind == "M" else 0
+    months = round(step / MONTH) if times.dtype.kind == "M" else 0
     if months and (times.is_month_end.all() or times.day.nunique() == 1):
         ahead = pd.offsets.MonthEnd if times.is_month_end.all() else _months
         pairs = zip(times[rows], (steps * months).tolist(), strict=True)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pyg_imts.data.columns import Columns, numeric_values
-from pyg_imts.data.times import as_time_index, parse_times, time_kind, to_seconds
+from pyg_imts.data.times import as_time_index, from_seconds, parse_times, time_kind, to_seconds
 from pyg_imts.tables.events import EventCells, wide_columns
 from pyg_imts.tables.forms import Form, read_forms
+from pyg_imts.tables.new_rows import Keys, new_rows
 from pyg_imts.tables.vocabulary import Vocabulary
 
 
@@ -57,6 +58,7 @@ class StackedTable:
     ) -> None:
         self._forms, self._is_list = read_forms(data, record, time, static, as_records)
         self.form = form = self._forms[0]
+        self._keys = Keys(record, time, sensor)
         self.static = list(dict.fromkeys([*static, *form.static]))
         self.edges, self.positions = (
             (form.edges, form.positions) if len(self._forms) == 1 else (None, None)
@@ -160,6 +162,51 @@ class StackedTable:
                 words = self.vocabulary.decode(numbers, form.frame)
                 restored = [form.with_words(restored[0], words)]
             results += restored
+        return results if self._is_list else results[0]
+
+    def as_times(self, seconds: np.ndarray) -> pd.Index:
+        """The inverse of `time`, as pandas holds the first record's times."""
+        return from_seconds(seconds, self._indexes[0])
+
+    def as_frame(self, values: np.ndarray) -> pd.DataFrame:
+        """`values` under the columns of `frame`, with any words in place of their numbers."""
+        frame = pd.DataFrame(values, columns=self.frame.columns)
+        return self.vocabulary.spelled(frame) if self._events is None else frame
+
+    def continued(self, owner: np.ndarray, seconds: np.ndarray, values: np.ndarray) -> Any:
+        """New rows in the input's form, for the records `owner`, which are in ascending order.
+
+        `values` are laid out as the columns of `frame`. Every record must have had a row.
+        """
+        sensors, rows = None, np.arange(len(owner))
+        if self._events is not None:
+            sensors = self.frame.columns.unique(0)
+            rows, sensors = (
+                rows.repeat(len(sensors)),
+                sensors[np.tile(range(len(sensors)), len(rows))],
+            )
+        readings = pd.DataFrame(values.reshape(len(rows), -1), columns=self._given_columns)
+        readings, owner = self.vocabulary.spelled(readings), owner[rows]
+        source = np.arange(sum(len(form.frame) for form in self._forms))[self._sources]
+        source = source[np.unique(self.owner, return_index=True)[1]][owner]
+        times, results, start = self.as_times(seconds[rows]), [], 0
+        first_record = 0
+        for number, form in enumerate(self._forms):
+            records = len(self) if self.is_long else len(form.lengths)
+            own = slice(*owner.searchsorted([first_record, first_record + records]))
+            own_times = times[own]
+            if len(self._indexes) > 1:  # Each record keeps its own time zone.
+                own_times = from_seconds(seconds[rows][own], self._indexes[number])
+            frame = new_rows(
+                form.frame.iloc[source[own] - start],
+                self._keys if form.is_frame else Keys(),
+                None if self.is_untimed else own_times,
+                None if sensors is None else sensors[own],
+                readings[own],
+            )
+            lengths = np.bincount(owner[own] - first_record, minlength=records)
+            results += form.like(frame, lengths.tolist())
+            start, first_record = start + len(form.frame), first_record + records
         return results if self._is_list else results[0]
 
     def _place(self, row: int) -> str:

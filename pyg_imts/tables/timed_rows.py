@@ -21,10 +21,12 @@ class TimedRows(NamedTuple):
     """`[R]`, true at each record's first row."""
 
     @staticmethod
-    def of(table: StackedTable, columns: Columns, timeline: Timeline) -> "TimedRows":
+    def of(
+        table: StackedTable, columns: Columns, timeline: Timeline, estimator: str = "Imputer"
+    ) -> "TimedRows":
         check_size(len(table.frame), len(columns.labels), "The table")
         _reject_unclear_order(table)
-        given, places = table.readings(columns, "Imputer")
+        given, places = table.readings(columns, estimator)
         values = np.full((len(given), len(columns.labels)), np.nan)
         values[:, places] = given[table.order]
         clocks = table.map_times(timeline.clocks)[table.order]
@@ -45,8 +47,13 @@ class TimedRows(NamedTuple):
 
 def as_given(values: np.ndarray, table: StackedTable, columns: Columns) -> Any:
     """`values`, which are laid out as `TimedRows.of` the table, in the form that it came in."""
-    names = table.frame.columns if table.form.has_names else columns.index
-    return table.restore(values[np.ix_(table.order.argsort(kind="stable"), columns.locate(names))])
+    rows = table.order.argsort(kind="stable")
+    return table.restore(values[np.ix_(rows, places_of(table, columns))])
+
+
+def places_of(table: StackedTable, columns: Columns) -> np.ndarray:
+    """The position of each of the table's columns among the `columns` of a model."""
+    return columns.locate(table.frame.columns if table.form.has_names else columns.index)
 
 
 def _reject_unclear_order(table: StackedTable) -> None:

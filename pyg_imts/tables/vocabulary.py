@@ -79,6 +79,14 @@ class Vocabulary:
                 frame[label] = self.columns[label].encode(frame[label])
         return frame
 
+    def spelled(self, numbers: pd.DataFrame) -> pd.DataFrame:
+        """With words in all cells of the columns that have them."""
+        if present := [label for label in self.columns if label in numbers]:
+            numbers = numbers.copy(deep=False)
+            for label in present:
+                numbers[label] = self.columns[label].decode(numbers[label].to_numpy())
+        return numbers
+
     def decode(self, numbers: pd.DataFrame, given: pd.DataFrame) -> dict[Hashable, pd.Series]:
         """The columns of words in `given`, in their own dtype, with their gaps from `numbers`."""
         filled = {}

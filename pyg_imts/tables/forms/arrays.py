@@ -30,6 +30,9 @@ class ArrayForm(Form):
     def restore(self, values: np.ndarray, is_reading: np.ndarray) -> list[Any]:
         return [values.reshape(self._shape)]
 
+    def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
+        return [frame.to_numpy(copy=True).reshape(len(frame), *self._shape[1:])]
+
 
 class PanelForm(ArrayForm):
     """Records `[records, T, N]` or `[records, T]`."""

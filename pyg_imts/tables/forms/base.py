@@ -39,6 +39,10 @@ class Form(ABC):
     def restore(self, values: np.ndarray, is_reading: np.ndarray) -> list[Any]:
         """What was given, with `values` in the columns of `frame` that `is_reading` marks."""
 
+    @abstractmethod
+    def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
+        """Other rows in its own type. `frame` is laid out as its own, in records of `lengths`."""
+
     def with_words(self, restored: Any, columns: dict[Hashable, pd.Series]) -> Any:
         """A frame from `restore`, with these `columns` of text in place of their numbers."""
         return restored

@@ -25,6 +25,10 @@ class PandasForm(Form):
             out.insert(position, given.columns[position], given.iloc[:, position])
         return [out]
 
+    def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
+        is_series = isinstance(self._given, pd.Series)
+        return [frame.iloc[:, 0].rename(self._given.name) if is_series else frame]
+
     def with_words(self, restored: Any, columns: dict[Hashable, pd.Series]) -> Any:
         for label, column in columns.items():
             if isinstance(restored, pd.Series):
@@ -54,6 +58,14 @@ class ArrowForm(Form):
             _with_columns(self._given, pd.DataFrame(values, None, self.frame.columns[is_reading]))
         ]
 
+    def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
+        frame = frame.reset_index(drop=frame.index.name is None)[self._given.columns]
+        new = _as_backend(frame, self._given)
+        kept = (nw.Date, nw.Datetime, nw.Duration, nw.Enum, nw.Categorical, nw.Boolean)
+        types = {name: dtype for name, dtype in self._given.schema.items() if dtype in kept}
+        changed = [nw.col(n).cast(dtype) for n, dtype in types.items() if new.schema[n] != dtype]
+        return [(new.with_columns(*changed) if changed else new).to_native()]
+
     def with_words(self, restored: Any, columns: dict[Hashable, pd.Series]) -> Any:
         if not columns:
             return restored
@@ -72,9 +84,12 @@ def is_arrow_frame(given: Any) -> bool:
 
 
 def _with_columns(frame: nw.DataFrame[Any], columns: pd.DataFrame) -> Any:
+    return frame.with_columns(*_as_backend(columns, frame).iter_columns()).to_native()
+
+
+def _as_backend(columns: pd.DataFrame, like: nw.DataFrame[Any]) -> nw.DataFrame[Any]:
     """NaN becomes null, which is what these libraries call missing."""
-    added = nw.from_arrow(
+    return nw.from_arrow(
         nw.from_native(columns.rename(columns=str).reset_index(drop=True)).to_arrow(),
-        backend=frame.implementation,
+        backend=like.implementation,
     )
-    return frame.with_columns(*added.iter_columns()).to_native()

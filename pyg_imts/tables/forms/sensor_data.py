@@ -1,6 +1,7 @@
 """`SensorData` and `SensorRecord`: alone, batched, or as the items of a list or a data set."""
 
 import copy
+import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -8,11 +9,13 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from torch_geometric.data import Batch
 from torch_geometric.utils import is_sparse, to_edge_index
 
 from pyg_imts.data import SensorData
 from pyg_imts.data.columns import Columns
+from pyg_imts.data.times import to_seconds
 from pyg_imts.tables.forms.base import Form
 
 
@@ -85,6 +88,28 @@ class SensorDataForm(Form):
             x[_rows(item)] = rows.to(x)
             out = copy.copy(item)
             out.x, out.mask = x.nan_to_num(), ~x.isnan()
+            results.append(out)
+        return results
+
+    def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
+        """Each keeps what does not run along time, such as its graph. A batch stays a batch."""
+        grids = torch.from_numpy(self._columns.to_grid(frame.to_numpy())).split(lengths)
+        times = torch.tensor(to_seconds(frame.index)).split(lengths)
+        records, results = zip(grids, times, strict=True), []
+        for item, own in zip(self._items, self._lengths, strict=True):
+            dtype = item.x.dtype if item.x.is_floating_point() else grids[0].dtype
+            x, time = (
+                pad_sequence(list(parts), True, torch.nan).to(item.x.device)
+                for parts in zip(*itertools.islice(records, len(own)), strict=True)
+            )
+            out = copy.copy(item)
+            for key in [k for k in item.keys() if item._store.axes_of(k)[:1] == "T"]:  # noqa: SIM118
+                del out[key]
+            if "length" in item:
+                out.length = (~time.isnan()).sum(1)
+            if item.x.dim() == 3:
+                x, time = (part[~time.isnan()] for part in (x, time))
+            out.x, out.mask, out.time = x.nan_to_num().to(dtype), ~x.isnan(), time.nan_to_num()
             results.append(out)
         return results
 

@@ -14,6 +14,7 @@ _WEEK, _MAX_SLOTS_A_DAY = 7 * SECONDS_A_DAY, 48
 _MIN_RISES, _MAX_RESETS, _MAX_SLIPS = 12, 0.15, 0.003
 _BETTER, _IDLE = 0.95, 0.002
 _CAUSAL_REACH, _ROUNDING = 1.5, 1e-9
+_BUSIEST = 4.0
 
 
 @dataclass
@@ -131,6 +132,26 @@ class Counters(Kind):
         if not cells.causal:
             rising = (rising + series[::-1].groupby(stretch[::-1]).cummin().to_numpy()[::-1]) / 2
         return np.where(is_empty, np.nan, rising.reshape(values.shape, order="F"))
+
+    def onward(
+        self, origins: Cells, rises: np.ndarray, clocks: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """From each of the rows `origins`, by `rises` `[R, H, columns]` that end at `clocks`.
+
+        Gives the last readings, the course if nothing reset it, and what resets take off that.
+        """
+        before, _, gone, _ = self._sides(origins)
+        usual = self.usual_totals(clocks[:, -1]) - self.usual_totals(origins.clocks)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            busy = np.nan_to_num(rises.sum(1) / usual, nan=1).clip(1 / _BUSIEST, _BUSIEST)
+        start = (before + busy * np.nan_to_num(gone))[:, None]
+        course = np.concatenate([start, start + rises.cumsum(1)], 1)
+        local = np.concatenate([origins.clocks[:, None, 1], clocks[..., 1]], 1)
+        reset = self._resets_around(local.reshape(-1, 1))[0].reshape(course.shape)
+        dropped = np.where(reset[:, 1:] > reset[:, :-1], course[:, :-1], 0)
+        course, dropped = course[:, 1:], np.maximum.accumulate(dropped, 1)
+        turns = (course - dropped) // self.rollover * (before < self.rollover)[:, None]
+        return before, course, dropped + turns * np.nan_to_num(self.rollover, posinf=0)
 
     def _sides(self, cells: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The readings on either side, and the usual rise from the one and to the other."""
