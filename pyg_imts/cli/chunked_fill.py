@@ -75,7 +75,7 @@ def fill_in_chunks(
                 counts += _write(table, columns, answers, model.vocabulary, write)
     rows, gaps, left = counts.tolist()
     size = f"Read {rows:,} rows of {len(columns):,} columns, in chunks."
-    lines = summary.of_reading(table, size, codes) + summary.of_kinds(imputer)
+    lines = summary.of_reading(table, size, codes) + summary.of_kinds(imputer.kinds_)
     return [*lines, summary.of_gaps(gaps, left, imputer), *summary.of_validation(imputer)]
 
 

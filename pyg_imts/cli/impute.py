@@ -1,7 +1,6 @@
 """The arguments of `impute` and `stream`."""
 
 import io
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -13,31 +12,18 @@ from pyg_imts.cli.options import given, tell, text
 
 
 def impute(
-    sources: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="IN...", help="A text, Excel or Parquet table. Or several, or their folder."
-        ),
-    ],
-    output: Annotated[
-        Path, text("OUT", "Its extension picks the format. A folder for several.", "--output", "-o")
-    ],
+    sources: options.Sources,
+    output: options.OutputOrFolder,
     model: Annotated[str | None, text("M", "auto (default), gaussian, dynimts or sad.")] = None,
     causal: Annotated[
         bool, typer.Option("--causal", help="Fill each row from earlier ones.")
     ] = False,
     max_time: options.MaxTime = None,
     time: options.Time = None,
-    sensor: Annotated[
-        list[str] | None, text("COL", "In a long table, names the sensor. May repeat.")
-    ] = None,
-    record: Annotated[
-        list[str] | None, text("COL", "Names records, which are kept apart. May repeat.")
-    ] = None,
+    sensor: options.Sensors = None,
+    record: options.Records = None,
     ignore: options.Ignore = None,
-    readings: Annotated[
-        list[str] | None, text("COL", "Holds readings, whatever it looks like.", "--reading")
-    ] = None,
+    readings: options.Readings = None,
     na: options.Na = None,
     day_first: options.DayFirst = None,
     year_first: options.YearFirst = None,
@@ -46,44 +32,37 @@ def impute(
     insert_rows: Annotated[
         bool, typer.Option("--insert-rows", help="Add and fill the rows that the file skips.")
     ] = False,
-    resample: Annotated[str | None, text("STEP", "First take the mean of each step: 1h.")] = None,
+    resample: options.Resample = None,
     max_gap: Annotated[
         str | None, text("DURATION", "Leave longer gaps empty: 6h, or steps.")
     ] = None,
-    bounds: Annotated[
-        list[str] | None, text("[COL=]LOW:HIGH", "Limits for fills: rh=0:100. May repeat.")
-    ] = None,
+    bounds: options.Bounds = None,
     covariate: Annotated[list[str] | None, text("COL", "Used but not filled. May repeat.")] = None,
-    angle: Annotated[list[str] | None, options.kind("Holds degrees or compass points.")] = None,
-    counter: Annotated[list[str] | None, options.kind("Only rises, as a meter does.")] = None,
-    amount: Annotated[list[str] | None, options.kind("Is added up, as rain is.")] = None,
-    category: Annotated[list[str] | None, options.kind("Holds states or codes.")] = None,
-    statistic: Annotated[
-        str | None, text("S", "median or mean for all fills. With auto, amounts get means.")
-    ] = None,
-    positions: Annotated[
-        Path | None, text("FILE", "The sensors' coordinates, which give a graph.")
-    ] = None,
+    angle: options.Angle = None,
+    counter: options.Counter = None,
+    amount: options.Amount = None,
+    category: options.Category = None,
+    statistic: options.Statistic = None,
+    positions: options.Positions = None,
     edges: options.Edges = None,
     intervals: Annotated[Path | None, text("FILE", "Write 90% intervals here.")] = None,
     mask: Annotated[Path | None, text("FILE", "Write 1 for each filled cell here.")] = None,
     report: Annotated[Path | None, text("FILE.html", "Write a page of plots here.")] = None,
-    save: Annotated[Path | None, text("MODEL", "Write the fitted model here.")] = None,
-    load: Annotated[Path | None, text("MODEL", "Use this model instead of fitting.")] = None,
+    save: options.Save = None,
+    load: options.Load = None,
     checkpoint: options.CheckpointFile = None,
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
     """Fill the gaps of a table, keeping its layout and every reading."""
-    kinds = {"angles": angle, "counters": counter, "amounts": amount, "categories": category}
     settings = given(
         model=model,
         causal=causal or None,
         max_time=max_time,
         max_gap=int(max_gap) if max_gap and max_gap.isdigit() else max_gap,
-        bounds=bounds and dict(map(_parse_bounds, bounds)),
+        bounds=options.parse_bounds(bounds),
         covariates=covariate,
-        **{name: [] if each == ["none"] else each for name, each in kinds.items()},
+        **options.named_kinds(angle, counter, amount, category),
         statistic=statistic,
         checkpoint=checkpoint,
         random_state=seed,
@@ -104,13 +83,6 @@ def impute(
             frame, filled, ends = outcome.tables
             title = ", ".join(source.name for source in sources[:3])
             write_report(outcome.imputer, frame, report, title, filled, ends, outcome.table)
-
-
-def _parse_bounds(option: str) -> tuple[str | None, tuple[float | None, ...]]:
-    number = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?"
-    if not (match := re.fullmatch(rf"(?:(.+)=)?{number}:{number}", option)):
-        raise ValueError(f"Expected --bounds like rh=0:100, rain=0: or 0:500, got {option!r}")
-    return match[1], tuple(float(end) if end else None for end in match.groups()[1:])
 
 
 def stream(

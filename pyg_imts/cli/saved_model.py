@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from pyg_imts.data.columns import fold
+from pyg_imts.estimator import Estimator
 from pyg_imts.io.options import Precedent
-from pyg_imts.series.imputer import Imputer
 
 
 def load_as(path: str | Path, expected: type) -> Any:
@@ -23,13 +23,13 @@ def load_as(path: str | Path, expected: type) -> Any:
     return estimator
 
 
-def remember(imputer: Imputer, precedent: Precedent) -> None:
-    """Let `imputer` carry how its own file was read."""
-    imputer.reading_ = {name: value for name, value in asdict(precedent).items() if value}
+def remember(estimator: Estimator[Any], precedent: Precedent) -> None:
+    """Let `estimator` carry how its own file was read."""
+    estimator.reading_ = {name: value for name, value in asdict(precedent).items() if value}
 
 
-def precedent_of(imputer: Imputer) -> Precedent:
-    model, saved = imputer.fitted_.table_model, getattr(imputer, "reading_", {})
+def precedent_of(estimator: Estimator[Any]) -> Precedent:
+    model, saved = estimator.fitted_.table_model, getattr(estimator, "reading_", {})
     kept = {each.name: saved[each.name] for each in fields(Precedent) if each.name in saved}
     kept["columns"] = [*kept.get("columns", ()), *_file_names(model.given.labels)]
     kept["words"] = kept.get("words") or _file_names(model.vocabulary.columns)

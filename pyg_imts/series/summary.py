@@ -24,6 +24,17 @@ def of_fill(
 ) -> list[str]:
     """`table` is the file that `frame` came from, if it did."""
     gaps, left = (int(each.isna().to_numpy().sum()) for each in (frame, filled))
+    size = of_size(frame, table)
+    return [
+        *(of_reading(table, size, table.missing_codes) if table else [size]),
+        *of_kinds(imputer.kinds_),
+        of_gaps(gaps, left, imputer),
+        *of_validation(imputer),
+        *of_long_gaps(frame, imputer),
+    ]
+
+
+def of_size(frame: pd.DataFrame, table: "Table | None") -> str:
     times = frame.index.get_level_values(-1)
     is_timed = bool(table.time_columns) if table else not isinstance(times, pd.RangeIndex)
     size = f"{len(frame):,} rows of {frame.shape[1]:,} columns"
@@ -32,16 +43,12 @@ def of_fill(
     if frame.index.nlevels > 1:
         size += f" in {len(frame.index.unique(0)):,} records"
     size += f", from {times.min()} to {times.max()}" if is_timed else ""
-    return [
-        *(of_reading(table, f"Read {size}.", table.missing_codes) if table else [f"Read {size}."]),
-        *of_kinds(imputer),
-        of_gaps(gaps, left, imputer),
-        *of_validation(imputer),
-        *of_long_gaps(frame, imputer),
-    ]
+    return f"Read {size}."
 
 
-def of_reading(table: "Table", size: str, codes: Mapping[str, int]) -> list[str]:
+def of_reading(
+    table: "Table", size: str, codes: Mapping[str, int], verb: str = "filled"
+) -> list[str]:
     """What was found in a file, around the line on its `size`."""
     lines = (
         [size, f"Time: {listed(table.time_columns)}."] if table.time_columns else [_NO_TIME, size]
@@ -60,14 +67,14 @@ def of_reading(table: "Table", size: str, codes: Mapping[str, int]) -> list[str]
     roles = {role: [n for n, r in table.other_columns.items() if r == role] for role in _ROLES}
     if found := [f"{_ROLES[role]} {listed(names)}" for role, names in roles.items() if names]:
         lines.append(f"Not readings, unless --reading names them: {'; '.join(found)}.")
-    return lines + [f"Text, so not filled: {listed(table.text_columns)}."] * bool(
+    return lines + [f"Text, so not {verb}: {listed(table.text_columns)}."] * bool(
         table.text_columns
     )
 
 
-def of_kinds(imputer: Imputer) -> list[str]:
-    found = {kind.argument: imputer.kinds_.loc[lambda k, n=kind.name: k == n] for kind in KINDS}
-    return [f"Filled as {name}: {listed(each.index)}." for name, each in found.items() if len(each)]
+def of_kinds(kinds: pd.Series, verb: str = "Filled") -> list[str]:
+    found = {kind.argument: kinds[kinds == kind.name] for kind in KINDS}
+    return [f"{verb} as {name}: {listed(each.index)}." for name, each in found.items() if len(each)]
 
 
 def of_gaps(gaps: int, left: int, imputer: Imputer) -> str:

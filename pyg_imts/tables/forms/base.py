@@ -45,6 +45,10 @@ class Form(ABC):
         """As `restore`, with the text that the `codes` stand for."""
         return self.restore(names[codes], is_reading)
 
+    @abstractmethod
+    def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
+        """Other rows in its own type. `frame` is laid out as its own, in records of `lengths`."""
+
     def with_words(self, restored: Any, columns: dict[Hashable, pd.Series]) -> Any:
         """A frame from `restore`, with these `columns` of text in place of their numbers."""
         return restored
