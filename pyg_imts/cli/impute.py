@@ -43,11 +43,16 @@ def impute(
     amount: options.Amount = None,
     category: options.Category = None,
     statistic: options.Statistic = None,
+    trust: options.Trust = None,
+    repair: options.Repair = False,
     positions: options.Positions = None,
     edges: options.Edges = None,
     intervals: Annotated[Path | None, text("FILE", "Write 90% intervals here.")] = None,
-    mask: Annotated[Path | None, text("FILE", "Write 1 for each filled cell here.")] = None,
-    report: Annotated[Path | None, text("FILE.html", "Write a page of plots here.")] = None,
+    mask: Annotated[
+        Path | None, text("FILE", "Write 1 for each filled gap here, and 2 for each repair.")
+    ] = None,
+    report: options.Report = None,
+    every_column: options.EveryColumn = False,
     save: options.Save = None,
     load: options.Load = None,
     checkpoint: options.CheckpointFile = None,
@@ -64,6 +69,7 @@ def impute(
         covariates=covariate,
         **options.named_kinds(angle, counter, amount, category),
         statistic=statistic,
+        trusted=options.trusted(trust),
         checkpoint=checkpoint,
         random_state=seed,
         device=device,
@@ -71,18 +77,20 @@ def impute(
     reading = given(time=time, sensor=sensor, record=record, ignore=ignore, readings=readings)
     reading |= given(na=na, day_first=day_first, year_first=year_first, decimal=decimal)
     reading |= given(sheet=sheet, insert_rows=insert_rows or None, resample=resample)
+    options.check_report(report, every_column)
     from pyg_imts.cli.impute_steps import impute_file
     from pyg_imts.io.output import Outputs
 
     outputs = Outputs(output, intervals, mask, save, report)
-    if outcome := impute_file(sources, outputs, reading, settings, positions, load, edges):
+    if outcome := impute_file(sources, outputs, reading, settings, positions, load, edges, repair):
         tell(outcome.summary)
         if report is not None and outcome.table is not None and outcome.tables is not None:
             from pyg_imts.report import write_report
 
-            frame, filled, ends = outcome.tables
+            frame, filled, ends, flags = outcome.tables
             title = ", ".join(source.name for source in sources[:3])
-            write_report(outcome.imputer, frame, report, title, filled, ends, outcome.table)
+            results = filled, ends, outcome.table, flags
+            write_report(outcome.imputer, frame, report, title, *results, every_column)
 
 
 def stream(
@@ -90,6 +98,7 @@ def stream(
     state: Annotated[
         Path | None, text("FILE", "Resume from this file if it exists, and keep the state in it.")
     ] = None,
+    repair: options.Repair = False,
     time: options.Time = None,
     ignore: options.Ignore = None,
     na: options.Na = None,
@@ -97,7 +106,10 @@ def stream(
     year_first: options.YearFirst = None,
     decimal: options.Decimal = None,
 ) -> None:
-    """Fill rows from standard input, after their header, and print each at once."""
+    """Fill rows from standard input, after their header, and print each at once.
+
+    Faulty readings are named on standard error.
+    """
     from pyg_imts.cli.stream_steps import stream_lines
 
     # Whatever the system's code page. Other bytes and line ends pass through as they are.
@@ -106,7 +118,7 @@ def stream(
             file.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     reading = given(time=time, ignore=ignore, na=na, decimal=decimal)
     reading |= given(day_first=day_first, year_first=year_first)
-    stream_lines(model, sys.stdin, sys.stdout, reading, state)
+    stream_lines(model, sys.stdin, sys.stdout, reading, state, repair)
 
 
 COMMANDS = (impute, stream)

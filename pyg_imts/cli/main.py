@@ -6,15 +6,15 @@ import warnings
 
 import typer
 
-from pyg_imts.cli import classify, forecast, impute, options
+from pyg_imts.cli import check, classify, forecast, impute, options
 
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="Fill or forecast tables of sensor readings, or classify records of them.",
+    help="Check, fill or forecast tables of sensor readings, or classify records of them.",
 )
-for command in (*impute.COMMANDS, forecast.forecast):
+for command in (check.check, *impute.COMMANDS, forecast.forecast):
     app.command()(command)
 app.add_typer(classify.app, name="classify")
 

@@ -69,6 +69,14 @@ Category = Annotated[list[str] | None, kind("Holds states or codes.")]
 Statistic = Annotated[
     str | None, text("S", "median or mean for all columns. With auto, amounts get means.")
 ]
+Trust = Annotated[
+    list[str] | None, text("COL", "Never flag its readings. May repeat; `all` means every column.")
+]
+Repair = Annotated[bool, typer.Option("--repair", help="Replace the flagged readings too.")]
+Report = Annotated[Path | None, text("FILE.html", "Write a page of plots here.")]
+EveryColumn = Annotated[
+    bool, typer.Option("--every-column", help="In the report, plot all of each column.")
+]
 Positions = Annotated[Path | None, text("FILE", "The sensors' coordinates, which give a graph.")]
 Save = Annotated[Path | None, text("MODEL", "Write the fitted model here.")]
 Load = Annotated[Path | None, text("MODEL", "Use this model instead of fitting.")]
@@ -78,6 +86,15 @@ def named_kinds(*columns: list[str] | None) -> dict[str, Any]:
     """From the options for angles, counters, amounts and categories."""
     pairs = zip(("angles", "counters", "amounts", "categories"), columns, strict=True)
     return {name: [] if each == ["none"] else each for name, each in pairs}
+
+
+def trusted(names: list[str] | None) -> list[str] | bool | None:
+    return names == ["all"] or names
+
+
+def check_report(report: Path | None, every_column: bool) -> None:
+    if every_column and report is None:
+        raise ValueError("--every-column needs --report FILE.html")
 
 
 def parse_bounds(bounds: list[str] | None) -> dict[str | None, tuple[float | None, ...]] | None:

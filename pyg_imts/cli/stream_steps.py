@@ -3,13 +3,14 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 
-from pyg_imts.cli.options import STOPS
+from pyg_imts.cli.options import STOPS, tell
 from pyg_imts.cli.saved_model import load_as, precedent_of, spelled_as
 from pyg_imts.cli.seen_rows import SeenRows
 from pyg_imts.io.atomic import check_writable
@@ -20,15 +21,21 @@ _SECONDS_BETWEEN = 3.0
 
 
 def stream_lines(
-    model: Path, lines: Iterable[str], out: TextIO, reading: dict[str, Any], state: Path | None
+    model: Path,
+    lines: Iterable[str],
+    out: TextIO,
+    reading: dict[str, Any],
+    state: Path | None,
+    repair: bool = False,
 ) -> None:
     """Print each of `lines` filled, but for rows that an earlier run with this `state` printed."""
-    imputer = load_as(model, Imputer)
+    imputer = load_as(model, Imputer).set_params(repair=repair)
     if state is not None:
         check_writable(state)
     stream = imputer.stream(state if state is not None and state.exists() else None)
     seen, known = SeenRows(stream, state), imputer.validation_.index
     spelled: list[pd.Index] = []
+    ongoing: dict[Hashable, str] = {}
 
     def update(row: pd.Series) -> pd.Series | None:
         if seen.has(row):
@@ -36,12 +43,26 @@ def stream_lines(
         spelled[:] = spelled or [spelled_as(row.index, known)]
         filled = stream.update(row.set_axis(spelled[0])).set_axis(row.index)
         seen.add(row)
+        if imputer.has_checks_:
+            tell(_new_faults(row, stream.flags.to_numpy(), ongoing))
         return filled
 
     turns = WholeLines()
     with turns.deferring_signals(), _saving(seen, turns.lock):
         for line in fill_lines(turns.of(lines), update, **reading, precedent=precedent_of(imputer)):
             print(line, end="", file=out, flush=True)
+
+
+def _new_faults(row: pd.Series, flags: np.ndarray, ongoing: dict[Hashable, str]) -> list[str]:
+    """A line for each fault that begins in this row. `ongoing` holds those not yet over."""
+    lines = []
+    if ongoing or flags.any():
+        for label, reading, flag in zip(row.index, row, flags, strict=True):
+            if pd.notna(reading) and flag != ongoing.pop(label, None) and flag:
+                when = "" if row.name is None else f"{row.name}: "
+                lines.append(f"{when}{label!r} is flagged at {reading:g} ({flag}).")
+            ongoing |= {label: flag} if flag else {}
+    return lines
 
 
 class WholeLines:

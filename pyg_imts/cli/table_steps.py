@@ -15,7 +15,7 @@ from pyg_imts.io.table import Table
 from pyg_imts.tables.stacked import StackedTable
 from pyg_imts.tables.vocabulary import Vocabulary
 
-_NAMING = ("angles", "counters", "amounts", "categories", "covariates")
+_NAMING = ("angles", "counters", "amounts", "categories", "covariates", "trusted")
 """The settings that list columns."""
 GRID = {"insert_rows", "resample"}
 """The options of reading that change the rows."""
@@ -41,7 +41,8 @@ def checked_files(
 
 
 def read_to_fit(files: list[Path], reading: dict[str, Any], settings: dict[str, Any]) -> Table:
-    named = [n for key in (*_NAMING, "bounds") for n in settings.get(key, ()) if isinstance(n, str)]
+    lists = [*_lists_of_columns(settings).values(), settings.get("bounds", ())]
+    named = [name for names in lists for name in names if isinstance(name, str)]
     table = _read(files, reading, settings.get("angles", "auto"), named=named)
     return _with_states(table, settings)
 
@@ -79,9 +80,13 @@ def _with_states(table: Table, settings: dict[str, Any]) -> Table:
     return table.with_words(name for name in names if trial.columns_named([name])[0] in known)
 
 
+def _lists_of_columns(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: settings[key] for key in _NAMING if settings.get(key, True) is not True}
+
+
 def resolved(settings: dict[str, Any], table: Table) -> dict[str, Any]:
     """`settings` with the names that a user typed as the table's own labels."""
-    lists = {key: table.columns_named(settings[key]) for key in _NAMING if key in settings}
+    lists = {key: table.columns_named(names) for key, names in _lists_of_columns(settings).items()}
     if "bounds" not in settings:
         return settings | lists
     named = settings["bounds"].items()

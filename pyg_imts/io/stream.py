@@ -34,7 +34,7 @@ _ENOUGH_HISTORY, _STRANGERS = 20, 10
 def fill_lines(
     lines: Iterable[str], fill: FillRow, words: Collection[str] = (), **options: Any
 ) -> Iterator[str]:
-    """Yield each line of a wide table with its gaps filled, before reading the next.
+    """Yield each line of a wide table with the changes that `fill` makes, before the next.
 
     `fill` gets each row as a Series named by its time: floats, and text in the columns `words`.
     If it gives None, the line is passed over. Lines keep their own line ends.
@@ -111,7 +111,7 @@ class LineFiller:
             filled = filled.reindex(self.index)
         numbers, new_words = np.split(filled.to_numpy(), [len(values)])
         new = numbers.astype(float)
-        gaps = np.flatnonzero(np.isnan(values) & ~np.isnan(new))
+        gaps = np.flatnonzero((new != values) & ~np.isnan(new))
         rounded = round_fills(new[gaps], self.low[gaps], self.high[gaps])
         spelled = spell_numbers(rounded, self.rows.numbers.decimal).to_pylist()
         fills = dict(zip(self.fields[gaps].tolist(), spelled, strict=True))

@@ -1,5 +1,6 @@
 """The readings of one or several files as a frame, and the way from the frame back into them."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
@@ -52,6 +53,7 @@ class Table:
             for own in arrangement.labels(self._columns)
         ]
         self.frame = self._spread(pd.Index(list(position)))
+        self._replaced: dict[tuple[int, str], np.ndarray] = {}
 
     @property
     def time_columns(self) -> list[str]:
@@ -120,6 +122,16 @@ class Table:
         before = self.rows_in_file if self.is_regridded else None
         return Table(self._arrangement, before, words) if words else self
 
+    def replacing(self, cells: pd.DataFrame) -> "Table":
+        """A copy that, when it writes, takes the readings that `cells` marks for gaps."""
+        table = copy.copy(self)
+        table._replaced = {
+            (id(source.rows), name): marks.astype(bool)
+            for source, columns in self._in_file_order(cells)
+            for name, marks in columns.items()
+        }
+        return table
+
     def columns_named(self, names: Iterable[Any]) -> list[Any]:
         """The labels that `names` mean as columns, sensors or variables. An unknown one stays."""
         labels, aliases = self.frame.columns.tolist(), {}
@@ -160,8 +172,24 @@ class Table:
         self._write(self.intervals(lower, upper), path)
 
     def write_mask(self, values: pd.DataFrame, path: StrPath) -> None:
-        """Write the input's rows with 1 in each cell that `values` fills, and 0 in the others."""
+        """Write the input's rows with 1 in each gap that `values` fills, and 0 in the other cells.
+
+        A reading that is replaced gets 2.
+        """
         self._write(self.mask(values), path)
+
+    def write_flags(self, flags: pd.DataFrame, path: StrPath) -> None:
+        """Write the input's rows with the text of `flags`, or nothing, for each reading."""
+        codes, words = pd.factorize(flags.to_numpy(object).ravel())
+
+        def marks(rows: ParsedRows, _: str, cells: np.ndarray) -> FileColumn:
+            whole = np.full(len(rows.whole), -1)
+            whole[rows.kept] = cells
+            return ArrowColumn(pa.array(words, pa.string()).take(pa.array(whole, mask=whole < 0)))
+
+        numbered = pd.DataFrame(codes.reshape(flags.shape), flags.index, flags.columns)
+        sheets = self._beside({"": numbered}, marks)
+        self._write([replace(sheet, readings=frozenset()) for sheet in sheets], path)
 
     def filled(self, values: pd.DataFrame) -> list[Sheet]:
         sheets = []
@@ -178,6 +206,7 @@ class Table:
         def marks(rows: ParsedRows, name: str, cells: np.ndarray) -> FileColumn:
             whole = np.zeros(len(rows.whole))
             whole[rows.kept] = pd.notna(cells) & ~self._is_read(rows, name)
+            whole[rows.kept[self._is_replaced(rows, name)]] = 2
             return ArrowColumn(pa.array(whole))
 
         return self._beside({"": values}, marks)
@@ -231,10 +260,17 @@ class Table:
         cells = _words(rows, name).to_numpy() if name in self._worded else rows.readings[name]
         return pd.notna(cells)
 
+    def _is_replaced(self, rows: ParsedRows, name: str) -> np.ndarray:
+        is_marked = self._replaced.get((id(rows), name))
+        if is_marked is None:
+            return np.zeros(len(rows.kept), dtype=bool)
+        return is_marked & self._is_read(rows, name)
+
     def _put(self, rows: ParsedRows, name: str, new: np.ndarray) -> FileColumn:
         """The file's column, with its gaps taken from `new`."""
         column, gaps = rows.whole.columns[name], np.flatnonzero(~self._is_read(rows, name))
-        if not len(gaps := gaps[pd.notna(new[gaps])]):
+        replaced = np.flatnonzero(self._is_replaced(rows, name))
+        if not len(gaps := np.sort(np.append(gaps[pd.notna(new[gaps])], replaced))):
             return column
         if name in self._worded:
             return column.with_text(rows.kept[gaps], strings(map(str, new[gaps])))

@@ -1,10 +1,11 @@
 """Plots of a table and its fill, as matplotlib figures, and a page that holds them all."""
 
-from pyg_imts.report.page import write_report
+from pyg_imts.report.page import write_check_report, write_report
 from pyg_imts.report.plots import (
     plot_error_by_gap_length,
     plot_error_by_sensor,
     plot_fills,
+    plot_flags,
     plot_gaps,
     plot_graph,
 )
@@ -13,7 +14,9 @@ __all__ = [
     "plot_error_by_gap_length",
     "plot_error_by_sensor",
     "plot_fills",
+    "plot_flags",
     "plot_gaps",
     "plot_graph",
+    "write_check_report",
     "write_report",
 ]

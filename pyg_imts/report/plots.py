@@ -18,8 +18,14 @@ from pyg_imts.tables.vocabulary import Words
 _WIDTH = 9
 _MAX_LABELS, _MAX_LABEL_LENGTH = 40, 28
 _MAX_PIXELS, _MAX_GRAPH = 800, 400
-_SHOWN_COLUMNS, _SHOWN_ROWS = 6, 240
+_SHOWN_COLUMNS, _SHOWN_ROWS, _MARGIN_ROWS, _DRAWN_AS_PIXELS = 6, 200, 40, 500
 _INK, _FILL, _BASELINE = "#1f2933", "#d9480f", "#868e96"
+_FLAGS = {
+    "spike": ("o", "#7048e8"),
+    "stuck": ("s", "#1c7ed6"),
+    "dead": ("x", "#c2255c"),
+    "shift": ("^", "#2b8a3e"),
+}
 
 
 def name_of(label: Hashable) -> str:
@@ -55,44 +61,92 @@ def plot_fills(
     intervals: tuple[pd.DataFrame, pd.DataFrame] | None = None,
     columns: Sequence[Hashable] | None = None,
     units: Mapping[Hashable, str] | None = None,
+    flags: pd.DataFrame | None = None,
+    whole: bool = False,
 ) -> Figure:
-    """Readings, fills and intervals, over a stretch in which a column has both of the former.
+    """Readings, fills, intervals and flags, where a column has both of the first two, or `whole`.
 
     By default the columns are the six with the most fills.
     """
-    frame, filled, *ends = map(_in_order, (frame, filled, *(intervals or ())))
-    is_fill = frame.isna() & filled.notna()
+    is_fill = filled.notna() & (frame.isna() if flags is None else frame.isna() | flags.notna())
     columns = columns or is_fill.sum().nlargest(_SHOWN_COLUMNS).index.tolist()
+    tables = {"readings": frame, "fills": filled, "flags": flags}
+    tables |= dict(zip(("lower", "upper"), intervals or (), strict=False))
+    return _panels(tables, columns, units, None if whole else is_fill)
+
+
+def plot_flags(
+    frame: pd.DataFrame,
+    flags: pd.DataFrame,
+    columns: Sequence[Hashable] | None = None,
+    units: Mapping[Hashable, str] | None = None,
+    whole: bool = False,
+) -> Figure:
+    """Flags among the readings, where a column has many, or `whole`.
+
+    By default the columns are the six with the most flags.
+    """
+    counts = flags.count().nlargest(_SHOWN_COLUMNS)
+    columns = columns or counts.index[: max((counts > 0).sum(), 1)].tolist()
+    tables = {"readings": frame, "flags": flags}
+    return _panels(tables, columns, units, None if whole else flags.notna())
+
+
+def _panels(
+    tables: Mapping[str, pd.DataFrame | None],
+    columns: Sequence[Hashable],
+    units: Mapping[Hashable, str] | None,
+    of_interest: pd.DataFrame | None,
+) -> Figure:
+    """One for each column: all of it, or a stretch in which about a third is `of_interest`."""
     figure = Figure((_WIDTH, 0.4 + 1.7 * len(columns)), layout="constrained")
     for axes, label in zip(
         figure.subplots(len(columns), squeeze=False)[:, 0], columns, strict=True
     ):
-        share = is_fill[label].rolling(min(_SHOWN_ROWS, len(frame))).mean().to_numpy()
-        stop = np.nanargmin(np.abs(share - 0.3) + (share == 0)) + 1
-        rows = slice(max(stop - _SHOWN_ROWS, 0), stop)
-        time = frame.index[rows]
-        time = time.total_seconds() if isinstance(time, pd.TimedeltaIndex) else time
-        readings, fills, *band = _plotted(
-            axes, [t[label].iloc[rows] for t in (frame, filled, *ends)]
-        )
-        axes.plot(time, readings, ".-", color=_INK, lw=0.8, ms=2, label="Readings")
-        fills = fills.where(is_fill[label].iloc[rows])
-        axes.plot(time, fills, ".", color=_FILL, ms=4, label="Fills")
-        if ends:
-            lower, upper = band
-            axes.fill_between(time, lower, upper, color=_FILL, alpha=0.2, lw=0, label="Interval")
-        if isinstance(time, pd.DatetimeIndex):
-            axes.xaxis.set_major_formatter(
-                ConciseDateFormatter(axes.xaxis.get_major_locator(), time.tz)
-            )
+        parts = {name: each[label] for name, each in tables.items() if each is not None}
+        column = _in_order(pd.DataFrame(parts))
+        if of_interest is not None:
+            marks = _in_order(of_interest[label].to_frame()).iloc[:, 0]
+            share = marks.rolling(min(_SHOWN_ROWS, len(marks))).mean().to_numpy()
+            stop = np.nanargmin(np.abs(share - 0.3) + (share == 0)) + 1
+            stop += _MARGIN_ROWS * marks.iloc[stop - 1]  # So that what follows a fault shows too.
+            column = column.iloc[max(stop - _SHOWN_ROWS - _MARGIN_ROWS, 0) : stop]
+        _draw(axes, column)
         axes.set_title(_short(label), loc="left", size=10, parse_math=False)
         axes.set_ylabel(_short((units or {}).get(label, "")), size=8, parse_math=False)
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False
-    )
+    keys = {
+        name: mark
+        for axes in figure.axes
+        for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(keys.values(), keys, loc="outside upper right", ncols=7, frameon=False)
     return figure
+
+
+def _draw(axes: Axes, column: pd.DataFrame) -> None:
+    time = column.index
+    time = time.total_seconds() if isinstance(time, pd.TimedeltaIndex) else time
+    names = column.columns.drop("flags", errors="ignore")
+    shown = dict(zip(names, _plotted(axes, [column[name] for name in names]), strict=True))
+    readings, is_long = shown["readings"], len(column) > _DRAWN_AS_PIXELS
+    style: dict[str, Any] = {"rasterized": is_long, "ms": 2 if is_long else 4}
+    lines = style | {"ms": style["ms"] / 2, "lw": style["ms"] / 5}
+    axes.plot(time, readings, ".-", color=_INK, label="Readings", **lines)
+    if "fills" in shown:
+        fills = shown["fills"].where(shown["fills"] != readings)
+        axes.plot(time, fills, ".", color=_FILL, label="Fills", **style)
+    if "lower" in shown:
+        band = time, shown["lower"], shown["upper"]
+        axes.fill_between(*band, color=_FILL, alpha=0.2, lw=0, label="Interval", rasterized=is_long)
+    for kind, (marker, color) in _FLAGS.items() if "flags" in column else ():
+        if (is_kind := (column["flags"] == kind).to_numpy()).any():
+            marks = style | {"ms": 5, "mfc": "none", "color": color, "label": kind.title()}
+            axes.plot(time[is_kind], readings[is_kind], marker, **marks)
+    if isinstance(time, pd.DatetimeIndex):
+        locator = axes.xaxis.get_major_locator()
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, time.tz))
 
 
 def plot_error_by_sensor(imputer: Imputer) -> Figure:

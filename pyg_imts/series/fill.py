@@ -89,7 +89,7 @@ class Fill(NamedTuple):
     """What `finish` needs, in the user's columns."""
     outlook: Outlook | None
     beyond: Beyond | None = None
-    flags: np.ndarray | None = None
+    flags: np.ndarray = np.zeros((0, 0), np.int8)
     """`[R, the user's columns]`."""
 
     def tamed(self, scale: np.ndarray) -> Self:

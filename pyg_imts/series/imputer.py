@@ -67,6 +67,7 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         statistic: `"auto"` fills amounts with means, so that they add up, and the rest with
             medians. `"median"` and `"mean"` apply to all columns.
         trusted: Columns, sensors or variables whose readings are never flagged, or `True` for all.
+        repair: Replace the flagged readings too, as if they were gaps.
 
     Attributes:
         model_: The model in use, which for a short table is a simpler one.
@@ -103,6 +104,7 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         categories: Collection[Hashable] | str = "auto",
         statistic: str = "auto",
         trusted: Collection[Hashable] | bool = (),
+        repair: bool = False,
     ) -> None:
         self.model = model
         self.causal = causal
@@ -126,6 +128,7 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         self.categories = categories
         self.statistic = statistic
         self.trusted = trusted
+        self.repair = repair
 
     @own_torch_modes()
     def fit(self, X: Any, y: None = None, *, positions: Any = None, edges: Any = None) -> Self:
@@ -231,7 +234,8 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         model = self._fitted.table_model
         if not model.causal:
             raise ValueError("A stream needs a model fitted with causal=True (--causal)")
-        return Stream(model) if state is None else Stream.resume(model, state)
+        stream = Stream(model, bool(self.repair))
+        return stream if state is None else stream.resumed(state)
 
     def save(self, path: str | Path) -> None:
         """Write the fitted imputer as one safetensors file, for `load`."""
@@ -242,6 +246,11 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
     @property
     def model_(self) -> str:
         return self._fitted.model_name
+
+    @property
+    def has_checks_(self) -> bool:
+        """Whether it can `flag`, which a model that was saved in format 1 or 2 cannot."""
+        return self._fitted.table_model.checker is not None
 
     @property
     def n_features_in_(self) -> int:
@@ -303,11 +312,7 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
     @single_threaded()
     def _check(self, X: Any, scored: bool) -> tuple[StackedTable, np.ndarray]:
         """The table, and its flags or scores laid out as its frame."""
-        model = self._fitted.table_model
-        if model.checker is None:
-            raise ValueError(
-                "This model was saved without checks for faulty readings; fit it again"
-            )
+        model = self._fitted.table_model.checking()
         table, rows = self._rows(X)
         flags, scores = check_records(model, rows, scored)
         if scores is not None:
@@ -334,17 +339,17 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         table, rows = self._rows(X)
         results: list[np.ndarray] = []
         model, start = self._fitted.table_model, 0
+        model = model.repairing() if self.repair else model
         # Only a network without the prior beside it gains from several threads for each operator.
         threads = nullcontext() if model.networks and not model.prior else single_threaded()
         with self._on_device(model.networks), threads:
             for fill, kept in fill_records(model, rows):
                 block = slice(start, start := start + len(fill.estimate[kept]))
+                is_open = np.isnan(rows.values[block]) | model.replaced(fill)[kept]
                 for number, values in enumerate(answers(fill)):
                     if number == len(results):
                         results.append(rows.values.copy())
-                    np.copyto(
-                        results[number][block], values[kept], where=np.isnan(rows.values[block])
-                    )
+                    np.copyto(results[number][block], values[kept], where=is_open)
         self._warn_of_empty_columns(table, results[0])
         return [as_given(values, table, model.given) for values in results]
 

@@ -74,7 +74,7 @@ IMPUTER_SCHEMA = Schema(
     Part("words", Words, "levels numbers is_compass"),
     Part("scaler", Scaler, "mean scale"),
     Part("fences", Fences, "low high patience"),
-    Part("checker", Checker, "timeline causal is_trusted flat comparisons"),
+    Part("checker", Checker, "timeline causal is_trusted flat comparisons repairs"),
     Part("flat-runs", FlatRuns, "limit finest leap shortest rests witnesses patience"),
     Part("rests", Rests, "value limit reach"),
     Part("witnesses", Witnesses, "column level limit"),

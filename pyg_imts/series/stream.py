@@ -10,7 +10,7 @@ from pyg_imts.data.columns import numeric_values
 from pyg_imts.data.times import as_time_index
 from pyg_imts.parallel import one_blas_thread
 from pyg_imts.saving.schema import opened
-from pyg_imts.series.fill import keep_readings
+from pyg_imts.series.checking import NAMES
 from pyg_imts.series.saved import IMPUTER_SCHEMA, identity_of
 from pyg_imts.series.table_model import TableModel, TableState
 from pyg_imts.tables.steps import MANY_SPACINGS
@@ -21,8 +21,10 @@ from pyg_imts.training.devices import own_torch_modes
 class Stream:
     """Fills each row as the causal imputer's `transform` would, in constant memory."""
 
-    def __init__(self, model: TableModel) -> None:
-        self._model = model
+    def __init__(self, model: TableModel, repair: bool = False) -> None:
+        self._fitted, self._model = model, model.repairing() if repair else model
+        self._flags = np.zeros(0, np.int8)
+        self._row = pd.Series(dtype=float)
         self._state: TableState | None = None
         self._spacings: list[float] = []  # Of the first rows, which show the step.
         self._located: tuple[pd.Index | None, np.ndarray] = None, np.arange(0)
@@ -31,6 +33,12 @@ class Stream:
     def last_clock(self) -> float | None:
         """The time of the latest row, in seconds since 1970 if it had a date."""
         return None if self._state is None else float(self._state.clock[0])
+
+    @property
+    def flags(self) -> pd.Series:
+        """For the latest row, what the causal imputer's `flag` would say of it."""
+        self._model.checking()
+        return pd.Series(NAMES[self._flags], self._row.index, object, self._row.name)
 
     @own_torch_modes()
     def update(self, row: pd.Series) -> pd.Series:
@@ -63,8 +71,8 @@ class Stream:
             model.check_step(np.array(spacings))
         with one_blas_thread:
             fill, self._state = model.run(rows, state)
-        self._spacings = spacings
-        filled = keep_readings(rows, model.fills(fill))
+        self._spacings, self._flags, self._row = spacings, fill.flags[0, columns], row
+        filled = np.where(np.isnan(values) | model.replaced(fill), model.fills(fill), values)
         out = pd.Series(filled[0, columns], row.index, object if words else None, row.name, False)
         for label, each in words.items():
             is_gap = pd.isna(given[label])
@@ -84,16 +92,14 @@ class Stream:
     @own_torch_modes()
     def save(self, path: str | Path) -> None:
         """Write the state, which holds recent readings, for `Imputer.stream(path)` to resume."""
-        content = {"model": identity_of(self._model), "state": self._state}
+        content = {"model": identity_of(self._fitted), "state": self._state}
         IMPUTER_SCHEMA.archive("stream", content).write(path)
 
-    @classmethod
     @own_torch_modes()
-    def resume(cls, model: TableModel, path: str | Path) -> Self:
+    def resumed(self, path: str | Path) -> Self:
         with opened(path, "stream") as (_, tree):
             saved = IMPUTER_SCHEMA.restore(tree)
-        if saved["model"] != identity_of(model):
+        if saved["model"] != identity_of(self._fitted):
             raise ValueError(f"{path} is the state of another model's stream")
-        stream = cls(model)
-        stream._state = saved["state"]
-        return stream
+        self._state = saved["state"]
+        return self

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pyg_imts.data.columns import select
 from pyg_imts.io.names import listed
+from pyg_imts.series.checking.summary import flag_counts, of_flags, of_stretches
 from pyg_imts.series.imputer import Imputer
 from pyg_imts.tables.kinds import KINDS
 from pyg_imts.transforms.lookalike import run_lengths
@@ -20,18 +21,39 @@ _NO_TIME = "No time column was found, so the rows count as even steps; name one 
 
 
 def of_fill(
-    frame: pd.DataFrame, filled: pd.DataFrame, imputer: Imputer, table: "Table | None" = None
+    frame: pd.DataFrame,
+    filled: pd.DataFrame,
+    imputer: Imputer,
+    table: "Table | None" = None,
+    flags: pd.DataFrame | None = None,
 ) -> list[str]:
     """`table` is the file that `frame` came from, if it did."""
-    gaps, left = (int(each.isna().to_numpy().sum()) for each in (frame, filled))
-    size = of_size(frame, table)
+    is_gap, size = frame.isna().to_numpy(), of_size(frame, table)
+    left = int((filled.isna().to_numpy() & is_gap).sum())
+    counts = None if flags is None else flag_counts(flags)
     return [
         *(of_reading(table, size, table.missing_codes) if table else [size]),
         *of_kinds(imputer.kinds_),
-        of_gaps(gaps, left, imputer),
+        *([] if counts is None else of_faults(counts, int((~is_gap).sum()), imputer)),
+        of_gaps(int(is_gap.sum()), left, imputer),
         *of_validation(imputer),
         *of_long_gaps(frame, imputer),
     ]
+
+
+def of_check(frame: pd.DataFrame, flags: pd.DataFrame, table: "Table | None" = None) -> list[str]:
+    size = of_size(frame, table)
+    return [
+        *(of_reading(table, size, table.missing_codes, "checked") if table else [size]),
+        *of_flags(flag_counts(flags), int(frame.count().sum())),
+        *of_stretches(flags, frame),
+    ]
+
+
+def of_faults(counts: pd.DataFrame, readings: int, imputer: Imputer) -> list[str]:
+    kept = "They are kept as they are. `pyg-imts check` lists them, and --repair replaces them."
+    treatment = ["They were replaced." if imputer.repair else kept]
+    return of_flags(counts, readings) + treatment * bool(counts.to_numpy().any())
 
 
 def of_size(frame: pd.DataFrame, table: "Table | None") -> str:
@@ -101,7 +123,8 @@ def of_long_gaps(frame: pd.DataFrame, imputer: Imputer) -> list[str]:
 
 
 def of_validation(imputer: Imputer) -> list[str]:
-    errors = imputer.validation_
+    if (errors := imputer.validation_).empty:
+        return []
     baseline = "last_value_mae" if "last_value_mae" in errors else "interpolation_mae"
     is_filled = ~select(errors.index.tolist(), imputer.covariates, "covariates")
     errors = errors[is_filled & (errors[baseline] > 0)]

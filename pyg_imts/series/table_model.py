@@ -173,7 +173,9 @@ class TableModel:
     ) -> tuple[TimedRows, Verdict]:
         """`rows` encoded, less the readings that the checks set aside."""
         verdict = self.check(rows, state)
-        values = np.where(is_set_aside(verdict.flags), np.nan, rows.values)
+        repairs = self.checker is not None and self.checker.repairs
+        is_aside = verdict.flags > 0 if repairs else is_set_aside(verdict.flags)
+        values = np.where(is_aside, np.nan, rows.values)
         return rows._replace(values=self.kinds.encode(values)), verdict
 
     @torch.inference_mode()
@@ -236,6 +238,22 @@ class TableModel:
 
     def dried(self, fill: Fill, values: np.ndarray) -> np.ndarray:
         return self.totals.dried(fill, values) if self.totals else values
+
+    def checking(self) -> "TableModel":
+        """Itself, once it is sure to find faulty readings."""
+        if self.checker is None:
+            raise ValueError("This model was saved with no checks for faulty readings; fit it anew")
+        return self
+
+    def repairing(self) -> "TableModel":
+        """A copy that leans on no flagged reading, not even at a new level, and replaces them."""
+        return replace(self, checker=replace(self.checking().checker, repairs=True))  # type: ignore[type-var]
+
+    def replaced(self, fill: Fill) -> np.ndarray:
+        """Which readings of the `given` columns give way to their fills."""
+        is_replaced = (fill.flags > 0) & bool(self.checker and self.checker.repairs)
+        is_replaced[:, self.covariates[self.covariates < is_replaced.shape[1]]] = False
+        return is_replaced
 
     def without_blanks(self) -> "TableModel":
         """A copy that leaves no gap empty on purpose."""

@@ -76,6 +76,7 @@ class Checker:
     Attributes:
         is_trusted: For each column, whether it is never flagged.
         comparisons: A short table has none.
+        repairs: Every flagged reading is to be replaced.
     """
 
     timeline: Timeline
@@ -83,6 +84,7 @@ class Checker:
     is_trusted: np.ndarray
     flat: FlatRuns
     comparisons: Comparisons | None
+    repairs: bool = False
 
     def __call__(
         self, rows: TimedRows, wild: np.ndarray, state: CheckerState, scored: bool = False

@@ -15,7 +15,8 @@ class Flag(IntEnum):
     """A shift that crept in or that lasts. Users see a shift, and the fills follow it."""
 
 
-NAMES = np.array([None, "spike", "stuck", "dead", "shift", "shift"], dtype=object)
+KINDS = "spike", "stuck", "dead", "shift"
+NAMES = np.array([None, *KINDS, "shift"], dtype=object)
 """By flag."""
 
 
