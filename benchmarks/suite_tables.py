@@ -16,7 +16,8 @@ from benchmarks.setups import Legend, comparable
 from benchmarks.suites import Suite
 
 _PERCENT = {"auroc", "auprc", "accuracy", "mre", "mape", "coverage"}
-_WORDS = ("brier", "accuracy", "coverage", "width")
+_PERCENT |= {"spike", "stuck", "dead", "shift", "small", "missed", "false"}
+_WORDS = {"brier", "width", "fills", *_PERCENT} - {"auroc", "auprc", "mre", "mape"}
 _DASH = "\N{EN DASH}"
 
 
@@ -161,7 +162,11 @@ def _span(ordered: list[str]) -> str:
 
 
 def number(value: Any, metric: str) -> str:
-    return f"{100 * value:.1f}" if metric in _PERCENT else f"{value:#.4g}".rstrip(".")
+    return (
+        f"{100 * value:.{1 + (metric == 'false')}f}"
+        if metric in _PERCENT
+        else f"{value:#.4g}".rstrip(".")
+    )
 
 
 def _mean(runs: list[Result], metric: str) -> str:

@@ -21,7 +21,7 @@ _LENGTHS = {"dead": (12, 96), "stuck": (12, 48), "spike": (1, 1), "shift": (24, 
 _FAULTS = ("dead", "stuck", "spike")
 _OWN_RUN = 12
 _HAMPEL_GRID = (7, 15, 31), (3, 5, 8, 12), (4, 6, 12)
-_LEFT_OUT_EVERY = 13
+_LEFT_OUT_EVERY, _LEFT_OUT_ROUNDS, _WILD = 52, 6, 20
 
 
 def varying(frame: pd.DataFrame) -> pd.Series:
@@ -42,18 +42,18 @@ def run_lengths(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def own_faults(frame: pd.DataFrame) -> pd.DataFrame:
-    """Long flat stretches are faults though nobody planted them, unless at a column's resting value."""
+    """Long flat stretches are faults that nobody planted, unless the column rests there."""
     is_rest = (frame.eq(0) | frame.eq(frame.max())) & ~varying(frame)
     return (run_lengths(frame) >= _OWN_RUN) & ~is_rest
 
 
 def left_out_errors(frame: pd.DataFrame) -> pd.DataFrame:
-    """Those of the Gaussian imputer, on readings that are hidden one at a time in a row's vicinity."""
+    """Those of the Gaussian imputer, on readings that are hidden far apart."""
     imputer = Imputer("gaussian", trusted=True).fit(frame)
-    slot = np.random.default_rng(0).integers(4 * _LEFT_OUT_EVERY, size=frame.shape)
-    rounds = [(imputer.transform(frame.mask(slot == n)) - frame).where(slot == n) for n in range(6)]
-    errors = pd.concat(rounds)
-    return errors.where(errors.abs() < 20 * frame.quantile(0.99) - 20 * frame.quantile(0.01))
+    slot = np.random.default_rng(0).integers(_LEFT_OUT_EVERY, size=frame.shape)
+    rounds = (slot == number for number in range(_LEFT_OUT_ROUNDS))
+    errors = pd.concat((imputer.transform(frame.mask(each)) - frame).where(each) for each in rounds)
+    return errors.where(errors.abs() < _WILD * (frame.quantile(0.99) - frame.quantile(0.01)))
 
 
 def plant(
@@ -168,4 +168,4 @@ _DEV_TABLES = {
 }
 TASKS = {f"planted-{name}": partial(_part, *table) for name, table in _TABLES.items()}
 TASKS |= {f"planted-{name}-dev": partial(_part, *table) for name, table in _DEV_TABLES.items()}
-METHODS = {"hampel": hampel}
+METHODS = {"hampel": "A Hampel filter with a rule for flat runs"}

@@ -33,7 +33,9 @@ class Skab(Study):
             readings = run.drop(columns=["anomaly", "changepoint"])
             alarm = np.ones(len(run), dtype=bool)
             if model != "always":
-                imputer = Imputer(model, **params).fit_checks(readings.iloc[:_TRAINING_ROWS])
+                imputer = Imputer(causal=model.endswith("-causal"), **params).fit_checks(
+                    readings.iloc[:_TRAINING_ROWS]
+                )
                 alarm = imputer.anomaly_scores(readings).max(axis=1).to_numpy() >= 1
             labels.append(run["anomaly"].to_numpy()[_TRAINING_ROWS:] > 0)
             alarms.append(alarm[_TRAINING_ROWS:])
@@ -48,4 +50,4 @@ class Skab(Study):
 
 
 TASKS = {"skab": Skab}
-METHODS = {"always": Skab}
+METHODS = {"always": "Raises an alarm at every row"}

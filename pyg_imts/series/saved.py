@@ -17,8 +17,10 @@ from pyg_imts.models.window_features import WindowDescriber
 from pyg_imts.saving.parts import SHARED_PARTS
 from pyg_imts.saving.schema import NetworkPart, Part, Schema
 from pyg_imts.series.checking.buddies import Buddies
-from pyg_imts.series.checking.checker import Checker, CheckerState, Comparisons, RecentRows
+from pyg_imts.series.checking.checker import Checker, CheckerState, Comparisons
 from pyg_imts.series.checking.flat import FlatRuns, Rests, Witnesses
+from pyg_imts.series.checking.grid import RecentRows
+from pyg_imts.series.checking.habits import Habits
 from pyg_imts.series.checking.left_out import LeftOut
 from pyg_imts.series.checking.shifts import Shifts
 from pyg_imts.series.checking.spikes import Spikes
@@ -75,7 +77,7 @@ IMPUTER_SCHEMA = Schema(
     Part("scaler", Scaler, "mean scale"),
     Part("fences", Fences, "low high patience"),
     Part("checker", Checker, "timeline causal is_trusted flat comparisons repairs"),
-    Part("flat-runs", FlatRuns, "limit finest leap shortest rests witnesses patience"),
+    Part("flat-runs", FlatRuns, "limit is_held finest leap shortest rests witnesses patience"),
     Part("rests", Rests, "value limit reach"),
     Part("witnesses", Witnesses, "column level limit"),
     Part(
@@ -85,7 +87,8 @@ IMPUTER_SCHEMA = Schema(
     ),
     Part("buddies", Buddies, "other offset slope error"),
     Part("left-out", LeftOut, "gaussian causal"),
-    Part("spikes", Spikes, "left_out units limit least echo smallest nearby weights"),
+    Part("spikes", Spikes, "left_out units limit least echo habits smallest nearby weights"),
+    Part("habits", Habits, "period is_usual"),
     Part("shifts", Shifts, "limit slack shortest creeping lasting"),
     Part("plausible-range", PlausibleRange, "never_negative zero_below low high"),
     Part("virtual-sensors", VirtualSensors, "columns weights error memory"),
@@ -131,7 +134,7 @@ IMPUTER_SCHEMA = Schema(
     NetworkPart("users-imputation-module", ImputationAdapter),
     Part("table-state", TableState, "clock checks last grid prior"),
     Part("checker-state", CheckerState, "streak flat recent shifts"),
-    Part("recent-rows", RecentRows, "x mask day clock"),
+    Part("recent-rows", RecentRows, "x seen day clock"),
     Part("grid-state", WindowedState, "last gaussian recent network"),
     Part("autoregression-state", FilterState, "mean missing precision level bias"),
     Part("dynimts-state", DynIMTSState, "sensors decoder graph last time"),

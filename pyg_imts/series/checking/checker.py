@@ -6,26 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from pyg_imts.data import SensorData
-from pyg_imts.data.segments import Neighborhood
 from pyg_imts.series.checking.buddies import Buddies
 from pyg_imts.series.checking.flags import Flag, is_set_aside
 from pyg_imts.series.checking.flat import FlatRuns
+from pyg_imts.series.checking.grid import BridgedGrid, RecentRows
+from pyg_imts.series.checking.left_out import Evidence
 from pyg_imts.series.checking.shifts import Shifts
-from pyg_imts.series.checking.spikes import Spikes, bridged
+from pyg_imts.series.checking.spikes import Spikes
 from pyg_imts.tables.timed_rows import TimedRows
 from pyg_imts.tables.timeline import Timeline
 
 _FARTHEST = 1e4
-
-
-class RecentRows(NamedTuple):
-    """The last rows on the grid. `x` has its gaps bridged, and `clock` is the last row's."""
-
-    x: torch.Tensor
-    mask: torch.Tensor
-    day: torch.Tensor
-    clock: np.ndarray
 
 
 class CheckerState(NamedTuple):
@@ -68,6 +59,17 @@ class Comparisons:
     def standardised(self, values: np.ndarray) -> np.ndarray:
         z = (values[:, self.columns] - self.mean) / self.scale
         return z.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
+
+    def bias(self, evidence: Evidence, grid: BridgedGrid) -> np.ndarray:
+        """The size of the mean error over the `window` around each row or, if causal, up to it."""
+        half = self.window // 2
+        span = (self.window - 1, 0) if self.spikes.left_out.causal else (half, half - 1)
+        errors = torch.from_numpy(self.spikes.errors(evidence, grid))
+        return np.abs(grid.around.sums(errors, [span]).numpy()[0]) / self.window
+
+    def scores(self, evidence: Evidence, grid: BridgedGrid, is_spike: np.ndarray) -> np.ndarray:
+        lasting = self.bias(evidence, grid) / self.usual_bias
+        return np.maximum(self.spikes.scores(evidence, grid, is_spike), lasting)
 
 
 @dataclass
@@ -121,55 +123,17 @@ class Checker:
         wild[row[is_shared], parts.columns[column[is_shared]]] = False
         z[row, column] = np.nan
 
-        data, x, position, recent = self._on_grid(rows, z, state.recent, parts)
-        found = parts.spikes(data, x, parts.buddies)
-        is_spike = found.is_spike[position]
-        z[is_spike] = np.nan
+        grid, position = BridgedGrid.of(rows, z, self.timeline, self.causal, state.recent)
+        evidence = parts.spikes.left_out(grid)
+        is_spike = parts.spikes(evidence, grid, parts.buddies, position[0])
+        if scores is not None:
+            scores[:, parts.columns] = parts.scores(evidence, grid, is_spike)[position]
+        z[is_spike := is_spike[position]] = np.nan
         shifted, shifts = parts.shifts(z, rows.is_first, parts.buddies, self.causal, state.shifts)
         shifted[(shifted > 0) & (rows.values[:, parts.columns] == 0)] = Flag.DEAD
         flags[:, parts.columns] = own + shifted + is_spike * np.int8(Flag.SPIKE)
         flags[wild], flags[:, self.is_trusted] = Flag.SPIKE, Flag.FINE
-        if scores is not None:
-            bias = lasting_bias(found.bias, data, parts.window, self.causal) / parts.usual_bias
-            scores[:, parts.columns] = np.maximum(found.scores, bias)[position]
-        return Verdict(flags, scores, state._replace(recent=recent, shifts=shifts))
-
-    def _on_grid(
-        self, rows: TimedRows, z: np.ndarray, recent: RecentRows | None, parts: Comparisons
-    ) -> tuple[SensorData, torch.Tensor, np.ndarray, RecentRows | None]:
-        """The series after any `recent` rows, it bridged, where the `rows` lie, and its end."""
-        data, position = to_grid(rows, z, self.timeline, recent.clock if recent else None)
-        if not self.causal:
-            return data, bridged(data, False), position, None
-        known = data
-        if recent is not None:
-            count = len(recent.day)
-            segment = torch.cat([data.segment.new_zeros(count), data.segment])
-            x, day = torch.cat([recent.x, data.x]), torch.cat([recent.day, data.day])
-            known, data = (
-                SensorData(x, mask=torch.cat([mask, data.mask]), segment=segment, day=day)
-                for mask in (torch.ones_like(recent.mask), recent.mask)
-            )
-            position = position + count
-        x = bridged(known, True)
         # Far enough back for the oldest error in a score's window to have all its lags.
-        kept = min(parts.window + 4, int((data.segment == data.segment[-1]).sum()))
-        end = x[-kept:, :, None], data.mask[-kept:], data.day[-kept:]
-        return data, x, position, RecentRows(*(each.clone() for each in end), rows.clocks[-1])
-
-
-def to_grid(
-    rows: TimedRows, z: np.ndarray, timeline: Timeline, after: np.ndarray | None = None
-) -> tuple[SensorData, np.ndarray]:
-    grid = timeline.place(rows.clocks, rows.is_first, after)
-    x = np.full((len(grid.time), z.shape[1], 1), np.nan, dtype=np.float32)
-    x[grid.position, :, 0] = z
-    time, segment, day = map(torch.from_numpy, (grid.time, grid.segment, grid.day))
-    return SensorData(torch.from_numpy(x), time=time, segment=segment, day=day), grid.position
-
-
-def lasting_bias(errors: np.ndarray, data: SensorData, window: int, causal: bool) -> np.ndarray:
-    """The size of the mean of `errors` over the `window` around each row, or up to it."""
-    span = (window - 1, 0) if causal else (window // 2, window // 2 - 1)
-    (sums,) = Neighborhood(data.segments).sums(torch.from_numpy(errors.clip(-8, 8)), [span])
-    return np.abs(sums.numpy()) / window
+        reach = parts.window + parts.spikes.left_out.gaussian.lags
+        recent = grid.end(reach, rows.clocks[-1]) if self.causal else None
+        return Verdict(flags, scores, state._replace(recent=recent, shifts=shifts))

@@ -34,6 +34,7 @@ def fit_flat_runs(rows: TimedRows) -> FlatRuns:
     whole = runs.keys[runs.first], np.bincount(runs.number), sides
     ends = np.searchsorted(runs.column[runs.first], np.arange(1, width))
     limit, finest, leap = np.full(width, np.inf), np.full(width, -1.0), np.full(width, np.inf)
+    is_held = np.ones(width, dtype=bool)
     rests = np.full((3, _MAX_RESTS, width), np.nan)
     for c, parts in enumerate(zip(*(np.split(each, ends, -1) for each in whole), strict=True)):
         column = _Column(*parts)
@@ -45,13 +46,13 @@ def fit_flat_runs(rows: TimedRows) -> FlatRuns:
         usual_step, leap[c] = _high(steps), _LEAP * _high(steps)
         if len(lengths) >= MIN_READINGS:
             mean = np.minimum(lengths, _high(np.sort(lengths))).mean()
-            limit[c] = max(_too_long(lengths), _SHORTEST) if mean < _HELD else np.inf
+            limit[c], is_held[c] = max(_too_long(lengths), _SHORTEST), mean >= _HELD
             finest[c] = 1.5 * steps[len(steps) // 20] if mean > _COARSE else -1.0
         found = _rests(column, limit[c], usual_step)[:_MAX_RESTS]
         rests[:, : len(found), c] = np.reshape(found, (-1, 3)).T
     is_dry = ((rests[0] == 0) & ((rows.values == 0).sum(0) > _OFTEN * len(rows.values))).any(0)
     witnesses = _witnesses(rows, is_dry)
-    return FlatRuns(limit, finest, leap, np.full(width, 2), Rests(*rests), witnesses)
+    return FlatRuns(limit, is_held, finest, leap, np.full(width, 2), Rests(*rests), witnesses)
 
 
 def _high(ordered: np.ndarray) -> float:
@@ -92,11 +93,11 @@ def _rests(column: _Column, limit: float, usual_step: float) -> list[tuple[float
             is_open = level != 0 or share >= _MOSTLY or usual > _SPARE * np.median(length[own])
             reach = np.quantile(steps, 0.75) if len(steps) else np.inf
             found.append((level, np.inf if is_open else max(_SPARE * usual, limit), reach))
-        elif level in (0, 100) or (is_end and is_long[is_there].any()):
+        elif not low < level < high and (level in (0, 100) or is_long[is_there].any()):
             # A floor or a ceiling that is seldom met is still met from the nearest readings.
             reach = np.quantile(distances, _TAIL)
-            if reach <= usual_step and not low < level < high:
-                found.append((level, limit, reach))
+            if reach <= usual_step:
+                found.append((level, np.inf if level and (steps <= reach).any() else limit, reach))
     return found
 
 

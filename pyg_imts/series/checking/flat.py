@@ -13,7 +13,7 @@ from pyg_imts.tables.timed_rows import TimedRows
 class Rests:
     """`[rests, columns]` each: values that a column really stays at, as rain does at zero.
 
-    A run at one is dead only if it is `limit` readings long and a step to or from it passes `reach`.
+    A run at one is dead only if it has `limit` readings, and a step to or from it passes `reach`.
     """
 
     value: np.ndarray
@@ -38,11 +38,13 @@ class FlatRuns:
     """
     Attributes:
         limit: For each column, the number of equal readings that is too many.
+        is_held: It keeps its values for long, as a setting does, so only its zeros can be too many.
         finest: A run between steps this small may be `patience` times as long.
         leap: A run between steps this large is dead from `shortest` readings on.
     """
 
     limit: np.ndarray
+    is_held: np.ndarray
     finest: np.ndarray
     leap: np.ndarray
     shortest: np.ndarray
@@ -68,7 +70,8 @@ class FlatRuns:
         at = np.flatnonzero(length >= self.shortest[runs.column])
         value, leaving = runs.keys[at], runs.keys[at] - runs.following()[runs.number[at]]
         flags = np.zeros(len(length), dtype=np.int8)
-        flags[at] = self._judge(runs.column[at], value, length[at], entry[at], leaving, wet[at])
+        if len(at):
+            flags[at] = self._judge(runs.column[at], value, length[at], entry[at], leaving, wet[at])
         flags[runs.starts & (flags == Flag.STUCK.value)] = 0  # It is the last true reading.
         return runs.scatter(flags)[1:], runs.latest(runs.keys, length, entry, wet)
 
@@ -82,13 +85,14 @@ class FlatRuns:
         wet: np.ndarray,
     ) -> np.ndarray:
         """`entry` and `leaving` are how far `value` lies above the readings beside its run."""
-        limit, leap = self.limit[column], self.leap[column]
+        limit, leap, is_held = self.limit[column], self.leap[column], self.is_held[column]
         step = np.fmax(np.abs(entry), np.abs(leaving))
         is_long = length >= np.where(step <= self.finest[column], self.patience * limit, limit)
+        is_long &= ~is_held | (value == 0)
         has_leapt = np.abs(np.where(np.isnan(entry), leaving, entry)) > leap
         is_apart = (np.abs(leaving) > leap) & (entry * leaving > 0)
         # A setting or a meter may well leap and stay there.
-        is_apart |= np.isnan(leaving) & np.isfinite(limit) & (length > self.shortest[column])
+        is_apart |= np.isnan(leaving) & ~is_held & (length > self.shortest[column])
         is_dead = (is_long & (has_leapt | (value == 0))) | (has_leapt & is_apart)
         flags = np.where(is_dead, np.where(length > 1, Flag.DEAD, Flag.SPIKE), is_long * Flag.STUCK)
 

@@ -16,9 +16,9 @@ class Runs:
         self._is_kept = ~np.isnan(keys.T)
         self.column, self.row = np.nonzero(self._is_kept)
         self.keys, self._record = self.gather(keys), is_first.cumsum()
-        self.opens = np.diff(self._record[self.row] + self.column * len(keys), prepend=-1) != 0
+        self.opens = _changes(self._record[self.row] + self.column * (len(keys) + 1))
         """At the first cell of each column of each record."""
-        self.starts = self.opens | (self.keys != np.roll(self.keys, 1))
+        self.starts = self.opens | _changes(self.keys)
         self.first = np.flatnonzero(self.starts)
         """Each run's first cell."""
 
@@ -37,12 +37,12 @@ class Runs:
 
     def previous(self, cells: np.ndarray) -> np.ndarray:
         """The entry before each, or NaN."""
-        return np.where(self.opens, np.nan, np.roll(cells, 1))
+        return np.where(self.opens, np.nan, np.concatenate([cells[:1], cells[:-1]]))
 
     def following(self) -> np.ndarray:
         """For each run the next one's key, or NaN. If causal, that is never known."""
         keys = np.where(self.opens[self.first] | self.causal, np.nan, self.keys[self.first])
-        return np.roll(keys, -1)
+        return np.concatenate([keys[1:], keys[:1]])
 
     def total(self, counts: np.ndarray) -> np.ndarray:
         """For each cell, the sum of whole numbers over its run: so far, if causal."""
@@ -53,11 +53,15 @@ class Runs:
 
     def latest(self, *parts: np.ndarray) -> np.ndarray:
         """`[parts, columns]`: the entries of each column's last cell in the last record, or NaN."""
-        last = np.flatnonzero(np.diff(self.column, append=-1))
+        last = np.flatnonzero(_changes(self.column[::-1])[::-1])
         last = last[self._record[self.row[last]] == self._record[-1]]
         state = np.full((len(parts), self.shape[1]), np.nan)
         state[:, self.column[last]] = [part[last] for part in parts]
         return state
+
+
+def _changes(cells: np.ndarray) -> np.ndarray:
+    return np.concatenate([np.ones(min(len(cells), 1), dtype=bool), cells[1:] != cells[:-1]])
 
 
 def after_row(earlier: np.ndarray, table: np.ndarray) -> np.ndarray:

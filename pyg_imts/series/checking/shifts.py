@@ -11,7 +11,7 @@ from pyg_imts.series.checking.flags import Flag
 from pyg_imts.series.checking.runs import Runs, after_row
 
 _STRETCHES, _SAMPLED_CELLS = 12, 1_000_000
-_ERRORS, _OVER_USUAL, _LEAST, _LOOSER = 7.0, 1.5, 0.5, 1.5
+_ERRORS, _OVER_USUAL, _LEAST, _LOOSER = 5.0, 1.5, 0.5, 1.5
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Shifts:
         limit = np.where(is_checked & ~np.isnan(buddies.slope), limit.clip(min=_LEAST), np.nan)
         if len(limit) > 2:  # Loose buddies must not outvote close ones.
             limit[limit > _LOOSER * np.sort(limit, 0)[1]] = np.nan
+        limit[:, (~np.isnan(limit)).sum(0) == 1] *= _LOOSER  # One buddy is weak evidence.
         return cls(limit.astype(np.float32))
 
     def __call__(

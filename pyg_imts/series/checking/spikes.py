@@ -1,34 +1,22 @@
 """Readings that leave their column for a moment, with nothing around them to explain it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-import torch
 
-from pyg_imts.data import SensorData
-from pyg_imts.data.gaps import interpolate, last_reading
-from pyg_imts.data.segments import Neighborhood
 from pyg_imts.series.checking.buddies import Buddies
+from pyg_imts.series.checking.grid import BridgedGrid
+from pyg_imts.series.checking.habits import Habits
 from pyg_imts.series.checking.left_out import Evidence, LeftOut
 
 _WEIGHTS = (0.2, 0.37), (0.5, 0.22), (0.5, 0.11), (1.0, 0.16), (0.3, 0.26)
-_LIMIT, _OVER_USUAL, _CAUSAL_MARGIN = 3.2, 1.8, 1.4
+_LIMIT, _OVER_USUAL, _OVER_TAIL, _CAUSAL_MARGIN = 3.2, 1.75, 0.85, 1.4
 _WILDEST, _NOTABLE = 8, 3
 _TRIMMED, _FEWEST = 0.97, 30
 _STEPS = 1.5
 _BESIDE, _STANDS_OUT, _COMES_BACK, _AS_HIGH = 3, 0.15, 0.2, 0.6
 _SEARCHED = 12
-
-
-class Scored(NamedTuple):
-    """`[T, D]` each."""
-
-    is_spike: np.ndarray
-    scores: np.ndarray
-    """One or more for a spike."""
-    bias: np.ndarray
-    """The left-out errors as multiples of the usual one, and zero in gaps."""
 
 
 @dataclass
@@ -53,15 +41,17 @@ class Spikes:
     limit: np.ndarray
     least: np.ndarray
     echo: np.ndarray
+    habits: Habits | None = None
     smallest: float = 4.5
     nearby: int = 5
     weights: tuple[tuple[float, float], ...] = _WEIGHTS
 
     @classmethod
-    def fit(cls, left_out: LeftOut, data: SensorData, is_checked: np.ndarray) -> Self:
-        around, seen = Neighborhood(data.segments), data.mask.flatten(1).numpy()
-        evidence = left_out(data, bridged(data, left_out.causal), around)
-        judged = _is_judged(seen, around, left_out.causal)
+    def fit(
+        cls, left_out: LeftOut, grid: BridgedGrid, is_checked: np.ndarray, steps_a_day: float
+    ) -> Self:
+        evidence, seen, causal = left_out(grid), grid.seen, left_out.causal
+        judged = _is_judged(grid, *np.indices(seen.shape), causal) & seen
         steps = np.abs(np.diff(evidence.z, axis=0, prepend=evidence.z[:1]))
         # A column that mostly stands still is judged by the times when it moves.
         judged &= (steps > 0) | (2 * (judged & (steps > 0)).sum(0) > judged.sum(0))
@@ -69,45 +59,57 @@ class Spikes:
         least = _STEPS * _quantile(steps, seen & np.roll(seen, 1, 0) & (steps > 0), 0.05)
         error = np.clip(evidence.error / units[0], -_WILDEST, _WILDEST) * judged
         echo = (error[1:] * error[:-1]).sum(0) / (error * error).sum(0).clip(1)
-        spikes = cls(left_out, units, least, least, echo * (not left_out.causal))
-        usual = _quantile(spikes._weighed(evidence, seen, around), judged, 0.95)
-        limit = np.maximum(_LIMIT, _OVER_USUAL * usual) * _CAUSAL_MARGIN**left_out.causal
+        spikes = cls(left_out, units, least, least, echo * (not causal))
+        weighed = spikes._weighed(evidence, grid)
+        usual, high = (_quantile(weighed, judged, share) for share in (0.75, 0.95))
+        limit = high * np.maximum(_OVER_USUAL, _OVER_TAIL * high / (usual + 1e-3))
+        limit = np.maximum(limit, _LIMIT) * _CAUSAL_MARGIN**causal
         spikes.limit = np.where(is_checked & (judged.sum(0) >= _FEWEST), limit, np.inf)
+        spikes.habits = Habits.fit(grid.day, weighed > spikes.limit / 2, seen, steps_a_day)
         return spikes
 
-    def __call__(self, data: SensorData, x: torch.Tensor, buddies: Buddies) -> Scored:
-        """`x` is `data` as `bridged`."""
-        around, seen = Neighborhood(data.segments), data.mask.flatten(1).numpy()
-        evidence = self.left_out(data, x, around)
-        scores = self._weighed(evidence, seen, around) / self.limit.astype(np.float32)
-        errors = evidence.error / self.units[0] * seen
-        is_large = (scores >= 1) & (np.abs(errors) >= self.smallest)
-        row, column = np.nonzero(is_large & _is_judged(seen, around, self.left_out.causal))
-        is_spike = np.zeros_like(seen)
+    def __call__(
+        self, evidence: Evidence, grid: BridgedGrid, buddies: Buddies, start: int = 0
+    ) -> np.ndarray:
+        """Which cells are spikes. The rows before `start` are only the others' past."""
+        is_spike = np.zeros_like(grid.seen)
+        is_large = grid.seen & (np.abs(evidence.error) >= self.smallest * self.units[0])
+        is_large[:start] = False
+        if not is_large.any():
+            return is_spike
+        is_large &= self._weighed(evidence, grid) >= self.limit
+        if self.habits is not None:
+            is_large &= ~self.habits(grid.day)
+        row, column = np.nonzero(is_large)
         if len(row):
-            scale = self.left_out.gaussian.warp.scaler.scale.numpy()
-            events = evidence.rise * scale * (np.abs(evidence.rise) > _NOTABLE * self.units[2])
-            events[row, column] = evidence.rise[row, column] * scale[column]
-            is_own = ~buddies.share(np.where(seen, events, np.nan), row, column)
-            is_spike[self._standing_out(evidence, seen, around, row[is_own], column[is_own])] = True
-        scores = np.where(is_spike, np.maximum(scores, 1), np.tanh(scores) * np.float32(0.99))
-        return Scored(is_spike, scores, errors)
+            kept = _is_judged(grid, row, column, self.left_out.causal)
+            kept &= ~self._is_shared(evidence, grid.seen, buddies, row, column)
+            is_spike[self._standing_out(evidence, grid, row[kept], column[kept])] = True
+        return is_spike
 
-    def _weighed(self, evidence: Evidence, seen: np.ndarray, around: Neighborhood) -> np.ndarray:
+    def scores(self, evidence: Evidence, grid: BridgedGrid, is_spike: np.ndarray) -> np.ndarray:
+        """One or more for a spike, and under one elsewhere."""
+        scores = self._weighed(evidence, grid) / self.limit
+        return np.where(is_spike, np.maximum(scores, 1), 0.99 * np.tanh(scores))
+
+    def errors(self, evidence: Evidence, grid: BridgedGrid) -> np.ndarray:
+        """The left-out errors as multiples of the usual one, but not too many, and zero in gaps."""
+        return (evidence.error / self.units[0]).clip(-_WILDEST, _WILDEST) * grid.seen
+
+    def _weighed(self, evidence: Evidence, grid: BridgedGrid) -> np.ndarray:
         error, innovation, rise, across = (
             part / unit for part, unit in zip(evidence[1:], self.units, strict=True)
         )
-        sides = [-1] if self.left_out.causal else [-1, 1]
+        seen, around, sides = grid.seen, grid.around, [-1] if self.left_out.causal else [-1, 1]
         spans = [(self.nearby, -1), (-2, self.nearby + 1)][: len(sides)]
-        sizes = np.where(seen, np.minimum(np.abs(innovation), _WILDEST), 1)
-        peers = self.left_out.peers @ torch.from_numpy(np.where(seen, np.abs(rise), 1).T)
+        peers = np.where(seen, np.abs(rise), 1) @ self.left_out.peers.T
         beside = (error * seen).take(around.clamped(sides), 0)
         signs = (
-            _mean_within(torch.from_numpy(sizes), around, spans),
+            grid.means(np.where(seen, np.minimum(np.abs(innovation), _WILDEST), 1), spans),
             np.abs(beside - self.echo * error).mean(0),
             np.abs(across),
             np.abs(evidence.rise - evidence.error) / self.units[0],
-            peers.numpy().T.take(around.clamped([0, *sides]), 0).mean(0),
+            peers.take(around.clamped([0, *sides]), 0).mean(0),
         )
         liveliness = sum(
             power * np.log(sign + floor)
@@ -115,19 +117,31 @@ class Spikes:
         )
         return np.abs(error) * seen * np.exp(-liveliness)
 
-    def _standing_out(
+    def _is_shared(
         self,
         evidence: Evidence,
         seen: np.ndarray,
-        around: Neighborhood,
+        buddies: Buddies,
         row: np.ndarray,
         column: np.ndarray,
+    ) -> np.ndarray:
+        """Whether each cell's buddies jump with it, or most of the table jumps at that moment."""
+        rise, seen, own = evidence.rise[row], seen[row], (np.arange(len(row)), column)
+        size, scale = np.abs(rise) / self.units[2], self.left_out.gaussian.warp.scaler.scale
+        size[own] = np.inf
+        events = np.where(seen, rise * scale.numpy() * (size > _NOTABLE), np.nan)
+        jumping = (seen & (size > _WILDEST)).sum(1)
+        return buddies.share(events, *own) | ((jumping > 2) & (2 * jumping > seen.sum(1)))
+
+    def _standing_out(
+        self, evidence: Evidence, grid: BridgedGrid, row: np.ndarray, column: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Those cells that their column's own readings bear out, with any others of their burst.
 
         That leaves out the edges of a step, and the cells whose estimates a spike has spoiled.
         """
         error, causal = evidence.error[row, column], self.left_out.causal
+        seen, around = grid.seen, grid.around
         needed = np.maximum(_STANDS_OUT * np.abs(error), self.least[column])
 
         def beside(direction: int) -> tuple[np.ndarray, np.ndarray]:
@@ -159,27 +173,15 @@ class Spikes:
         return np.vstack([row, earlier, later])[chosen], column[chosen.nonzero()[1]]
 
 
-def bridged(data: SensorData, causal: bool) -> torch.Tensor:
-    """`[T, D]`, with a straight line through each gap or, if causal, the last reading."""
-    if not causal:
-        return interpolate(data.x, data.mask, data.time, data.segments).flatten(1)
-    before = last_reading(data.x, data.mask, data.time, data.segments)[0]
-    return data.x.where(data.mask, before.value).flatten(1)
+def _is_judged(grid: BridgedGrid, row: np.ndarray, column: np.ndarray, causal: bool) -> np.ndarray:
+    """Whether each cell has readings close by. A lone one, as a lab result is, may be anything."""
+    first, last = grid.around.first[row], grid.around.last[row]
 
+    def has_reading(direction: int) -> np.ndarray:
+        others = ((row + direction * step).clip(first, last) for step in range(1, _BESIDE + 1))
+        return np.any([grid.seen[other, column] & (other != row) for other in others], 0)
 
-def _is_judged(seen: np.ndarray, around: Neighborhood, causal: bool) -> np.ndarray:
-    """Readings with others close by. A lone one, such as a lab result, may be anything."""
-    spans = [(_BESIDE, 0)] + [(0, _BESIDE)] * (not causal)
-    counts = around.sums(torch.from_numpy(seen.astype(np.float32)), spans).numpy()
-    return seen & (counts[0] > 1) & ((counts[-1] > 1) | (around.rows == around.last)[:, None])
-
-
-def _mean_within(
-    values: torch.Tensor, around: Neighborhood, spans: list[tuple[int, int]]
-) -> np.ndarray:
-    ones = torch.ones(len(values), 1)
-    total, count = (around.sums(each, spans).numpy().sum(0) for each in (values, ones))
-    return total / count
+    return has_reading(-1) if causal else has_reading(-1) & (has_reading(1) | (row == last))
 
 
 def _quantile(values: np.ndarray, counts: np.ndarray, share: float) -> np.ndarray:
