@@ -187,8 +187,10 @@ def test_a_stuck_error_code_reaches_no_other_column(make_table, causal):
 
 def test_a_new_level_is_not_wild(make_table):
     gappy = make_table()[1]
-    gappy.iloc[150:, 0], gappy.iloc[151, 0] = 900, np.nan
-    assert Imputer("gaussian").fit(gappy.iloc[:150]).transform(gappy).iloc[151, 0] == 900
+    gappy.iloc[150:, 0] += 900
+    gappy.iloc[151, 0] = np.nan
+    filled = Imputer("gaussian").fit(gappy.iloc[:150]).transform(gappy)
+    assert filled.iloc[151, 0] == pytest.approx(gappy.iloc[:, 0].interpolate().iloc[151])
 
 
 @pytest.mark.parametrize("causal", [False, True])
