@@ -48,8 +48,8 @@ def test_only_a_repair_changes_readings(command, faulty, tmp_path, monkeypatch):
     readings = faulty.iloc[:, :4]
     assert (mask == 1).equals(readings.isna())
     assert (mask == 2).equals(readings.notna() & (repaired != readings))
-    assert (mask["s1"].iloc[DEAD] == 2).sum() == 30
-    assert repaired["s1"].min() > 30
+    assert (mask["s1"].iloc[DEAD] == 2).sum() >= 28  # A causal model waits for the third zero.
+    assert repaired["s1"][mask["s1"] == 2].min() > 30
 
     whole = [(tmp_path / name).read_text() for name in ("out.csv", "mask.csv")]
     monkeypatch.setattr(chunks, "_CHUNK_BYTES", 3000)

@@ -33,7 +33,7 @@ def fitted(make_table):
 def test_the_page_stands_alone_and_names_stay_text(fitted, tmp_path):
     report.write_report(*fitted, tmp_path / "page.html", title=NAMES[0])
     page = Page(tmp_path / "page.html")
-    assert page.tags.count("svg") == 5
+    assert page.tags.count("svg") == 5 + fitted[0].flag(fitted[1]).count().any()
     assert not {"script", "img", "link"} & set(page.tags)
     assert all(re.match("#|data:", link) for link in page.links)
     assert all(page.texts.count(name) >= 5 for name in NAMES)

@@ -39,7 +39,9 @@ def plant():
 
 @pytest.fixture(scope="module", params=[False, True], ids=["smooth", "causal"])
 def imputer(request, plant):
-    return Imputer("gaussian", causal=request.param).fit(plant[1])
+    # A flagged reading binds no fill beside it.
+    trusted = ["low", "mean", "high"]
+    return Imputer("gaussian", causal=request.param, trusted=trusted).fit(plant[1])
 
 
 def assert_possible(table, frame, may_pass_readings=False):

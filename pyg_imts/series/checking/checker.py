@@ -126,6 +126,7 @@ class Checker:
         grid, position = BridgedGrid.of(rows, z, self.timeline, self.causal, state.recent)
         evidence = parts.spikes.left_out(grid)
         is_spike = parts.spikes(evidence, grid, parts.buddies, position[0])
+        is_spike[position] &= ~self.flat.rests.always(rows.values)[:, parts.columns]
         if scores is not None:
             scores[:, parts.columns] = parts.scores(evidence, grid, is_spike)[position]
         z[is_spike := is_spike[position]] = np.nan

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pyg_imts.series.checking.flat import FlatRuns, Rests, Witnesses
 from pyg_imts.series.checking.runs import Runs
@@ -17,7 +18,8 @@ _LEAP = 3.0
 _MAX_RESTS, _RECURRING, _MANY = 6, 4, 8
 _OFTEN, _MOSTLY, _TAIL = 0.1, 0.5, 0.05
 _SPARE = 4.0
-_WITNESSED_ROWS, _AGREES, _FEWEST_WET = 4096, 0.7, 8
+_WITNESSED_ROWS, _AGREES, _FEWEST_WET = 4096, 0.5, 8
+_ALIKE = 0.3
 
 
 class _Column(NamedTuple):
@@ -88,11 +90,14 @@ def _rests(column: _Column, limit: float, usual_step: float) -> list[tuple[float
         if level == 0 and _is_amount(column):  # As snow, which comes at once and goes slowly.
             is_common |= share >= _MOSTLY or (steps <= np.quantile(distances, _TAIL)).any()
         if is_common or (own.sum() >= _RECURRING and _is_neared(steps, distances)):
-            usual = np.quantile(length[own], 0.9)
+            usual, middle = np.quantile(length[own], [0.9, 0.5])
             # Only a zero can be a dead sensor's, and dry spells come in any length.
-            is_open = level != 0 or share >= _MOSTLY or usual > _SPARE * np.median(length[own])
-            reach = np.quantile(steps, 0.75) if len(steps) else np.inf
-            found.append((level, np.inf if is_open else max(_SPARE * usual, limit), reach))
+            if level != 0 or share >= _MOSTLY or (is_common and usual > _SPARE * middle):
+                found.append((level, np.inf, np.inf))
+            elif is_end:
+                found.append((level, max(_SPARE * usual, limit), np.quantile(steps, 0.75)))
+            else:
+                found.append((level, limit, min(np.median(steps), usual_step)))
         elif not low < level < high and (level in (0, 100) or is_long[is_there].any()):
             # A floor or a ceiling that is seldom met is still met from the nearest readings.
             reach = np.quantile(distances, _TAIL)
@@ -128,6 +133,10 @@ def _witnesses(rows: TimedRows, is_dry: np.ndarray) -> Witnesses:
     runs = Runs(values, rows.is_first)
     wet = np.bincount(runs.number, runs.gather(values[:, other] >= level[other]))
     for c in np.flatnonzero(agreement.max(1) >= _AGREES):
+        both = values[(values[:, [c, other[c]]] > 0).all(1)][:, [c, other[c]]]
+        # An office is busy while the sun shines, but no busier when it shines more.
+        if not pd.DataFrame(both).corr("spearman").iloc[0, 1] >= _ALIKE:
+            continue
         own = np.sort(wet[(runs.column[runs.first] == c) & (runs.keys[runs.first] == 0)])
         found.column[columns[c]], found.level[columns[c]] = columns[other[c]], level[other[c]]
         found.limit[columns[c]] = _FEWEST_WET + _SPARE * _high(own)

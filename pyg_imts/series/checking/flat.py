@@ -20,6 +20,11 @@ class Rests:
     limit: np.ndarray
     reach: np.ndarray
 
+    def always(self, values: np.ndarray) -> np.ndarray:
+        """Which of `values` `[R, columns]` are at a rest that is never dead by its length."""
+        levels = np.where(np.isinf(self.limit), self.value, np.nan)
+        return (values == levels[~np.isnan(levels).all(1), None]).any(0)
+
 
 @dataclass
 class Witnesses:

@@ -16,18 +16,23 @@ _ERRORS, _OVER_USUAL, _LEAST, _LOOSER = 5.0, 1.5, 0.5, 1.5
 
 @dataclass
 class Shifts:
-    """A shift is a run of readings over half the `limit` from most buddies, and mostly over all.
+    """A shift is a run of readings over half the `limit` from most buddies.
+
+    Most of its readings are that far from all buddies, past the limit on average, and off by the
+    jump with which it began and ends. A real event, such as a traffic jam, builds up instead.
 
     Attributes:
         limit: `[buddies, columns]`, in standard deviations.
         slack: What it grows by with the buddy's distance from the mean, where a line fits less.
-        shortest: The readings past the limit that make a shift.
+        unsteady: The share of a reading's offset by which that may differ from the jump.
+        shortest: The number of such readings that make a shift.
         creeping: Likewise for one that did not begin with a jump.
         lasting: The readings after which it is a new level: if not causal, and if causal.
     """
 
     limit: np.ndarray
     slack: float = 0.25
+    unsteady: float = 0.35
     shortest: int = 12
     creeping: int = 96
     lasting: tuple[int, int] = (720, 48)
@@ -40,7 +45,7 @@ class Shifts:
             apart = np.abs(stretch[:most, None] - _expected(stretch[:most], buddies))
             held = minimum_filter1d(np.nan_to_num(apart, nan=np.inf), cls.shortest, axis=0)
             farthest.append(np.max(held, 0, where=~np.isnan(apart), initial=0))
-        limit = np.maximum(_OVER_USUAL * np.quantile(farthest, 0.6, 0), _ERRORS * buddies.error)
+        limit = np.maximum(_OVER_USUAL * np.median(farthest, 0), _ERRORS * buddies.error)
         limit = np.where(is_checked & ~np.isnan(buddies.slope), limit.clip(min=_LEAST), np.nan)
         if len(limit) > 2:  # Loose buddies must not outvote close ones.
             limit[limit > _LOOSER * np.sort(limit, 0)[1]] = np.nan
@@ -55,36 +60,44 @@ class Shifts:
         causal: bool,
         state: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The flags, and for each column its latest run's side, reading and three counts."""
-        state = np.full((5, z.shape[1]), np.nan) if state is None else state
+        """The flags, and for each column its latest run's side, level, jump and three counts."""
+        state = np.full((6, z.shape[1]), np.nan) if state is None else state
         expected = _expected(z, buddies)
         apart = (z[:, None] - expected) / (self.limit + self.slack * np.abs(expected))
-        voters = (apart == apart).sum(1, np.int8)
-
-        def side(level: float) -> np.ndarray:
-            above, below = (apart > level).sum(1, np.int8), (apart < -level).sum(1, np.int8)
-            return (2 * above > voters).astype(np.float32) - (2 * below > voters)
-
-        keys = after_row(state[0], np.where(voters > 0, side(0.5), np.nan))
+        votes = apart == apart
+        voters = votes.sum(1, np.int8)
+        above, below = (apart > 0.5).sum(1, np.int8), (apart < -0.5).sum(1, np.int8)
+        side = (2 * above > voters).astype(np.float32) - (2 * below > voters)
+        keys = after_row(state[0], np.where(voters > 0, side, np.nan))
         runs = Runs(keys, np.append(False, is_first), causal)
-        value, is_far = runs.gather(after_row(state[1], z)), side(1.0) != 0
-        step = (value - runs.previous(value)) * runs.keys
-        is_sudden = runs.starts & (
-            step > 0.6 * np.fmin.reduce(self.limit, initial=np.inf)[runs.column]
-        )
-        counts = np.array([np.ones_like(step), runs.gather(after_row(state[3], is_far)), is_sudden])
-        carried = np.flatnonzero(runs.row == 0)
-        counts[:, carried] = state[2:, runs.column[carried]]
-        length, far, sudden = map(runs.total, counts)
+        offset = z - np.where(votes, expected, 0).sum(1) / np.maximum(voters, 1)
+        # With one buddy, only a column's own jump shows which of the two has moved.
+        level = np.where((self.limit == self.limit).sum(0) > 1, offset, z)
+        level, carried = runs.gather(after_row(state[1], level)), np.flatnonzero(runs.row == 0)
+        step = level - runs.previous(level)
+        step[carried] = state[2, runs.column[carried]]
+        jump = step[runs.first][runs.number]
 
-        # Sensors do part for a while, and with one buddy only a jump shows which has moved.
-        has_crept = (far >= self.creeping) & (runs.gather(after_row(state[0], voters)) > 1)
-        is_blamed = (sudden > 0) | has_crept
-        is_shift = (runs.keys != 0) & (far >= self.shortest) & (2 * far >= length) & is_blamed
-        has_ended = causal | ~np.isnan(runs.following())[runs.number]
-        is_passing = (sudden > 0) & has_ended & (length <= self.lasting[causal])
-        flags = (is_shift * np.where(is_passing, Flag.SHIFT, Flag.NEW_LEVEL)).astype(np.int8)
-        return runs.scatter(flags)[1:], runs.latest(runs.keys, value, length, far, sudden)
+        at = np.flatnonzero((runs.keys != 0) & (runs.row > 0))
+        row, column = runs.row[at] - 1, runs.column[at]
+        beyond, offset = apart[row, :, column] * runs.keys[at, None], offset[row, column]
+        is_far = ~(beyond <= 0.5).any(1) & (np.nansum(beyond, 1) > voters[row, column])
+        counts = np.zeros((3, len(level)))
+        counts[0], counts[1, at] = 1, is_far
+        counts[2, at] = is_far & (np.abs(offset - jump[at]) < self.unsteady * np.abs(offset))
+        counts[:, carried] = state[3:, runs.column[carried]]
+        totals = [runs.total(each) for each in counts]
+
+        length, far, steady = (each[at] for each in totals)
+        has_ended = ~np.isnan(runs.following())[runs.number[at]]
+        back = step[runs.first.take(runs.number[at] + 1, mode="clip")]
+        is_sudden = (steady >= self.shortest) & (2 * steady >= length)
+        is_sudden &= ~has_ended | (-back * runs.keys[at] > np.abs(jump[at]) / 2)
+        has_crept = (far >= self.creeping) & (2 * far >= length) & (voters[row, column] > 1)
+        is_passing = is_sudden & (has_ended | causal) & (length <= self.lasting[causal])
+        flags = np.zeros(len(level), np.int8)
+        flags[at] = np.where(is_passing, Flag.SHIFT, (is_sudden | has_crept) * Flag.NEW_LEVEL)
+        return runs.scatter(flags)[1:], runs.latest(runs.keys, level, jump, *totals)
 
 
 def _expected(z: np.ndarray, buddies: Buddies) -> np.ndarray:

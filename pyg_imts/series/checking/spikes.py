@@ -11,7 +11,7 @@ from pyg_imts.series.checking.habits import Habits
 from pyg_imts.series.checking.left_out import Evidence, LeftOut
 
 _WEIGHTS = (0.2, 0.37), (0.5, 0.22), (0.5, 0.11), (1.0, 0.16), (0.3, 0.26)
-_LIMIT, _OVER_USUAL, _OVER_TAIL, _CAUSAL_MARGIN = 3.2, 1.75, 0.85, 1.4
+_LIMIT, _OVER_USUAL, _OVER_TAIL, _CAUSAL_MARGIN = 3.0, 1.85, 0.85, 1.4
 _WILDEST, _NOTABLE = 8, 3
 _TRIMMED, _FEWEST = 0.97, 30
 _STEPS = 1.5
@@ -165,9 +165,9 @@ class Spikes:
         lesser, greater = np.fmin.reduce(sides, 1), np.fmax.reduce(sides, 1)
         is_alone = (lesser > np.maximum(needed, _COMES_BACK * greater)).any(0)
         # A burst of two or three ends on both sides, and its readings stand about as high.
-        height = np.minimum(np.fmax.reduce(before), np.fmax.reduce(after))
+        height, higher = np.sort([np.fmax.reduce(before), np.fmax.reduce(after)], 0)
         mates = [np.minimum.accumulate(each < (1 - _AS_HIGH) * height) for each in (before, after)]
-        is_burst = ~is_alone & (height > np.maximum(needed, np.abs(error)))
+        is_burst = ~is_alone & (height > np.maximum(needed, np.abs(error))) & (2 * height > higher)
         is_burst &= mates[0].sum(0) + mates[1].sum(0) < _BESIDE
         chosen = np.vstack([is_alone | is_burst, mates[0] & is_burst, mates[1] & is_burst])
         return np.vstack([row, earlier, later])[chosen], column[chosen.nonzero()[1]]
