@@ -24,6 +24,8 @@ class Layout(NamedTuple):
     graph: SensorData | None = None
     """Holds the physical `edge_index` and `edge_weight`."""
     window: int = 24
+    scores_codes: bool = False
+    """A code for missing stands among the readings, and a method must predict it."""
 
 
 @dataclass

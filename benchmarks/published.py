@@ -73,6 +73,7 @@ PUBLISHED: dict[str, dict[str, str]] = {
     **_by_setting("etth1", PATTERNS, _ETTH1),
     **_by_setting("italy-air", PATTERNS, _ITALY_AIR),
     "p12-fill": {"linear": "0.366", "SAITS": "0.257", "HELIX": "0.215"},
+    "skab": {"Conv-AE": "0.78 / 13.55", "Isolation forest": "0.29"},  # From SKAB's README.
     "p19-fill": {"linear": "0.387", "Transformer": "0.341"},
     **_by_setting("p12-csdi", CSDI_RATES, _CSDI),
 }

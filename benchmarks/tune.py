@@ -35,6 +35,8 @@ def tune(job: Job, trials: int | None = None) -> dict[str, Any]:
 
 def validation_task(task: Task) -> Task:
     """A task made of the training data alone."""
+    if isinstance(task, Study):
+        raise ValueError("A study is tuned on its own -dev task")
     if isinstance(task, Classification):
         rest = task.train.only(task.train.labels.index.difference(task.validation))
         ids = rest.labels.sample(frac=_VALIDATION_SHARE, random_state=0).index

@@ -29,7 +29,7 @@ def _record(table: pd.DataFrame) -> str | None:
 
 
 class OurImputer(ImputationMethod):
-    """With the setting `known_graph`, it gets the data set's physical graph."""
+    """With the setting `known_graph`, it gets the physical graph. `trusted` is the Imputer's."""
 
     model: Any = "auto"
     causal, fills_records = False, True
@@ -40,6 +40,7 @@ class OurImputer(ImputationMethod):
         known = {"positions": layout.positions} if train.isna().all().any() else {}
         if settings.pop("known_graph", False):
             known = {"edges": layout.graph}
+        trusted = settings.pop("trusted", layout.scores_codes)
         # Errors are plain differences for every method, so fills are medians and not angles.
         self.imputer = Imputer(
             self.model,
@@ -50,6 +51,7 @@ class OurImputer(ImputationMethod):
             angles=(),
             record=_record(train),
             statistic="median",
+            trusted=trusted,
         ).fit(train, **known)
         self.cut_short = _ran_out(started, self.max_time)
 

@@ -151,7 +151,8 @@ def _part(read: Callable[[], pd.DataFrame], rows: slice) -> PlantedFaults:
     return PlantedFaults(lambda: read().iloc[rows])
 
 
-_TABLES = {
+_Parts = dict[str, tuple[Callable[[], pd.DataFrame], slice]]
+_TABLES: _Parts = {
     "aqi36": (lambda: tables.beijing()[0], slice(4400, None)),
     "etth1": (partial(tables.ett, "ETTh1"), slice(None)),
     "uci-air": (tables.uci_air, slice(None)),
@@ -159,7 +160,7 @@ _TABLES = {
     "nyc-weather": (tables.nyc_weather, slice(4400, None)),
     "flux": (tables.tharandt, slice(9000, None)),
 }
-_DEV_TABLES = {
+_DEV_TABLES: _Parts = {
     "aqi36": (lambda: tables.beijing()[0], slice(4000)),
     "etth2": (partial(tables.ett, "ETTh2"), slice(8000)),
     "pems-bay-16": (tables.pems_bay_16, slice(8000)),

@@ -97,7 +97,9 @@ def windows(name: str, pattern: str, whole: bool, scored: int) -> Imputation:
         truth,
         unit=frame[part == TRAIN].std(ddof=0),
         origin=frame[part == TRAIN].mean(),
-        layout=Layout(window=series.window),
+        layout=Layout(
+            window=series.window, scores_codes=bool((frame == tables.UCI_AIR_CODE).any(axis=None))
+        ),
     )
 
 

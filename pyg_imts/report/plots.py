@@ -142,8 +142,8 @@ def _draw(axes: Axes, column: pd.DataFrame) -> None:
         axes.fill_between(*band, color=_FILL, alpha=0.2, lw=0, label="Interval", rasterized=is_long)
     for kind, (marker, color) in _FLAGS.items() if "flags" in column else ():
         if (is_kind := (column["flags"] == kind).to_numpy()).any():
-            marks = style | {"ms": 5, "mfc": "none", "color": color, "label": kind.title()}
-            axes.plot(time[is_kind], readings[is_kind], marker, **marks)
+            marks = time[is_kind], readings[is_kind], marker
+            axes.plot(*marks, ms=5, mfc="none", c=color, label=kind.title(), rasterized=is_long)
     if isinstance(time, pd.DatetimeIndex):
         locator = axes.xaxis.get_major_locator()
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, time.tz))

@@ -160,8 +160,11 @@ class StackedTable:
     def restore_marks(self, marks: np.ndarray, names: np.ndarray | None = None) -> Any:
         """As `restore`, for what is said of each reading: a number, or its place among `names`."""
         results = []
-        for form, *part in self._blocks(marks):
-            results += form.restore(*part) if names is None else form.restore_names(*part, names)
+        for form, block, is_reading in self._blocks(marks):
+            if names is None:
+                results += form.restore(block, is_reading)
+            else:
+                results += form.restore_names(block, is_reading, names)
         return results if self._is_list else results[0]
 
     def _blocks(self, values: np.ndarray) -> Iterator[tuple[Form, np.ndarray, np.ndarray]]:
