@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.protocols import Classification, Imputation, Task, hide
+from benchmarks.protocols import Classification, Imputation, Study, Task, hide
 from benchmarks.run import Job, evaluate, load_task, method_class
 from pyg_imts.transforms import PointMissing
 
