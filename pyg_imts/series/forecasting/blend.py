@@ -10,7 +10,7 @@ from pyg_imts.series.forecasting.predictor import GUESSES
 
 _PARTS, _BANDS = 3, 4
 _MOST_CELLS = 4000  # Of a column in a band of steps.
-_SHARPNESS, _MOST_SHARED = 1.0, 60.0
+_SHARPNESS, _MOST_SHARED, _CLEAR_LOSS = 1.0, 40.0, 0.2
 _FAVOUR = 2.0  # The log odds for the model alone over a naive forecast, before any evidence.
 
 
@@ -69,7 +69,7 @@ class Blend:
         losses -= losses.min(-1, keepdims=True)
         # Columns err together, so what the others show counts for little more than one of them.
         total = counts.sum(1, keepdims=True)
-        shared = (counts * losses).sum(1, keepdims=True) / (total + 1e-9)
+        shared = (counts * losses.clip(max=_CLEAR_LOSS)).sum(1, keepdims=True) / (total + 1e-9)
         shared = shared * np.minimum(total - counts, _MOST_SHARED)
         odds = -_SHARPNESS * (counts * losses + shared) - _FAVOUR * mixtures[:, 2:].sum(1)
         likelihood = np.exp(odds - odds.max(-1, keepdims=True))

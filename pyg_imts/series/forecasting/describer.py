@@ -11,6 +11,7 @@ from pyg_imts.series.forecasting.history import History, Questions
 from pyg_imts.tables.timeline import EPOCH_WEEKDAY
 
 _FARTHEST = 1e4  # In usual changes.
+_MOST_UNREST = 1.5
 _PATIENCE = 12  # The usual waits after which a carried reading counts half.
 
 
@@ -25,7 +26,9 @@ class Digest(NamedTuple):
     counts: np.ndarray
     sums: np.ndarray
     moves: np.ndarray
-    """The running totals of readings, of their anomalies, and of the changes between those."""
+    misses: np.ndarray
+    """Running totals: of readings, of their anomalies, and of how far each of those lies from the
+    one before and from the last season's."""
 
 
 class Description(NamedTuple):
@@ -42,6 +45,8 @@ class Description(NamedTuple):
     """What else a network reads."""
     unrest: np.ndarray
     """What says how wide an interval must be."""
+    shift: np.ndarray
+    """How far the column's recent mean lies from its longest one, in its `unit`."""
 
 
 @dataclass
@@ -76,43 +81,50 @@ class LeadDescriber:
     drivers: np.ndarray
     reads_row: bool
 
+    @property
+    def num_doubtful(self) -> int:
+        """The last terms, which slow series can fit by chance: the neighbours', and the drift."""
+        return 2 * self.neighbors.shape[1] + 1
+
     def digest(self, history: History) -> Digest:
-        return digest(history, self.level, self.usual_waits)
+        return digest_of(history, self.level, self.usual_waits, self.periods)
 
     def __call__(self, digest: Digest, asked: Questions, level: np.ndarray) -> Description:
         """`level` `[M]` is the calendar's at the cells."""
         cells = _Cells(digest, asked, level)
         column, unit, lead = asked.column, self.unit[asked.column], asked.lead[asked.pair]
         terms = [level - (cells.last - cells.anomaly), cells.anomaly, *cells.earlier(2)]
-        counts, moves = [], []
-        for span in self.spans:
-            count, total, moved = cells.totals(span)
-            terms.append((total - count * cells.anomaly) / count.clip(min=1))
-            counts.append(np.log1p(count))
-            moves.append(np.log((moved / self.jitter[column] + 0.5) / (count + 0.5)))
-        season, known = cells.last, []
+        count, total, *changes = np.stack([cells.totals(span) for span in self.spans], 1)
+        means = (total - count * cells.anomaly) / count.clip(min=1)
+        moves, misses = (np.log((c / self.jitter[column] + 0.5) / (count + 0.5)) for c in changes)
+        terms += list(means)
+        season, seasonal, scatter = cells.last, [], []
         for number, (period, repeats) in enumerate(zip(self.periods, self.repeats, strict=True)):
-            echoes, share, naive = cells.echoes(period, repeats)
-            season = season if number else naive
-            terms += echoes
-            known.append(share)
-        terms += self._of_neighbors(cells)
+            echoes = cells.echoes(period, repeats)
+            season = season if number else echoes.naive
+            terms += echoes.terms
+            scatter.append(np.log(echoes.scatter / self.jitter[column] + 0.1) * echoes.share)
+            seasonal += [echoes.share, scatter[-1]]
         terms += cells.of_drivers(self.drivers[column].T)
+        terms += self._of_neighbors(cells)
         scaled = (np.array([*terms, unit], np.float32) / unit).clip(-_FARTHEST, _FARTHEST)
 
         age = np.minimum(cells.age, 4 * self.spans[-1])
         clock = _clock(asked.day, self.periods, digest.history)[:, asked.pair]
         height, usual = (each.clip(*self.extent[:, column]) for each in (cells.last, level))
         elapsed = digest.history.time[asked.origin] - digest.history.time[asked.first]
-        context = [np.log(lead + 0.5), np.log1p(age), cells.is_read, height, usual, *known]
+        context = [np.log(lead + 0.5), np.log1p(age), cells.is_read, height, usual, *seasonal]
         context += [np.log1p(elapsed.clip(max=self.spans[-1]))[asked.pair], *clock]
-        context += counts[1::2] + moves
+        brief, long = len(self.spans) // 3, 2 * len(self.spans) // 3
+        context += [*np.log1p(count[1::2]), *moves, *misses[[brief, long] if scatter else []]]
         if self.reads_row:
-            context += list(digest.carried[cells.origin].T)
-        unrest = [np.log(lead + 0.5), np.log1p(age / (lead + 0.5)), moves[len(moves) // 3]]
-        unrest += [moves[2 * len(moves) // 3], height, *clock[:4]]
+            context += list(_whole_rows(digest, asked)[asked.pair].T)
+        unrest = [np.log(lead + 0.5), np.log1p(age / (lead + 0.5))]
+        relative = [*moves[[brief, long]], *misses[[brief, -1]], *scatter] - misses[long]
+        unrest += [misses[long], *relative.clip(max=_MOST_UNREST), height, *clock[:4]]
         features = (np.array(each, np.float32) for each in (context, unrest))
-        return Description(cells.last, season, lead + age, scaled, *features)
+        shift = np.abs(means[len(means) // 2 - 1] - means[-1]) / unit
+        return Description(cells.last, season, lead + age, scaled, *features, shift)
 
     def _of_neighbors(self, cells: "_Cells") -> Iterator[np.ndarray]:
         """Their moves since the column was last read; then where each is, and its latest move."""
@@ -125,7 +137,9 @@ class LeadDescriber:
         yield from signs * (now - _take(carried, before, others))
 
 
-def digest(history: History, calendar: Cycles, usual_waits: np.ndarray) -> Digest:
+def digest_of(
+    history: History, calendar: Cycles, usual_waits: np.ndarray, periods: np.ndarray
+) -> Digest:
     level = calendar(history.day).astype(np.float32)
     anomalies, latest = history.values - level, history.latest
     seen, is_read = ~np.isnan(anomalies), latest >= history.first[:, None]
@@ -133,13 +147,42 @@ def digest(history: History, calendar: Cycles, usual_waits: np.ndarray) -> Diges
     moves = np.zeros_like(carried)
     moves[1:] = np.abs(np.diff(carried, axis=0)) * is_read[:-1]
     moves[history.first] = 0
-    parts = (seen, np.int32), (np.where(seen, anomalies, 0), np.float64), (moves, np.float64)
-    totals = [np.zeros((len(seen) + 1, seen.shape[1]), dtype) for _, dtype in parts]
-    for total, (part, _) in zip(totals, parts, strict=True):
-        np.cumsum(part, 0, total.dtype, total[1:])
+    totals = [_running(seen, np.int32), _running(np.where(seen, anomalies, 0)), _running(moves)]
+    totals.append(totals[-1])
+    for period in periods[:1]:
+        back = history.row_at(np.arange(len(seen)), -period)
+        is_known = seen & is_read[back] & (back >= history.first)[:, None]
+        totals[-1] = _running(np.where(is_known, np.abs(carried - carried[back]), moves))
     overdue = (history.time[:, None] - history.time[latest]).astype(np.float32) / usual_waits
     carried /= 1 + (overdue / _PATIENCE) ** 2
     return Digest(history, level, carried, *totals)
+
+
+def _whole_rows(digest: Digest, asked: Questions) -> np.ndarray:
+    """`[Q, 2 D]`: where all columns stand, and how lately each was read, which tells much too."""
+    history, source = digest.history, digest.history.latest[asked.origin]
+    age = (history.time[asked.origin, None] - history.time[source]).astype(np.float32)
+    is_read = source >= asked.first[:, None]
+    return np.hstack([digest.carried[asked.origin], (1 + np.abs(age)) ** -0.3]) * np.tile(
+        is_read, 2
+    )
+
+
+def _running(values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    total = np.zeros((len(values) + 1, values.shape[1]), dtype)
+    np.cumsum(values, 0, dtype, total[1:])
+    return total
+
+
+class _Echoes(NamedTuple):
+    terms: list[np.ndarray]
+    """How the last season, and the mean of several, went from the origin's time to the cell's."""
+    share: np.ndarray
+    """Of those seasons that is known."""
+    scatter: np.ndarray
+    """How much they differed."""
+    naive: np.ndarray
+    """The last season's reading."""
 
 
 class _Cells:
@@ -178,13 +221,7 @@ class _Cells:
         rows = start[self.asked.pair]
         return [(end - self._own(field, rows)).astype(np.float32) for end, field in pairs]
 
-    def echoes(
-        self, period: float, repeats: int
-    ) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-        """How earlier seasons went from the origin's time to the cell's.
-
-        Also the share of those that is known, and the last season's reading.
-        """
+    def echoes(self, period: float, repeats: int) -> _Echoes:
         origin, first, lead, _, pair, _ = self.asked
         back = period * (np.ceil((lead - 0.5) / period).clip(min=1) + np.arange(repeats)[:, None])
         later = self.history.row_at(origin, np.minimum(lead - back, 0))
@@ -195,10 +232,11 @@ class _Cells:
         for values, known in ((ends - self.anomaly, has_end), (ends - starts, has_both)):
             values = np.where(known, values, 0)
             terms += [values[0], values.sum(0) / known.sum(0).clip(min=1)]
+        apart = np.abs(values - terms[-1]).sum(0, where=has_both)
         source = self._own(self.history.latest, later[0, pair]).astype(np.int64)
         is_read = has_end[0] & (source >= self.first)
         naive = np.where(is_read, self._own(self.history.values, source), self.last)
-        return terms, has_both.mean(0), naive
+        return _Echoes(terms, has_both.mean(0), apart / (has_both.sum(0) - 1).clip(min=1), naive)
 
     def of_drivers(self, columns: np.ndarray) -> list[np.ndarray]:
         """The changes of the columns `[C, M]`, up to the cell, a step before, and on average."""

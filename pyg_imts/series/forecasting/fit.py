@@ -20,7 +20,7 @@ from pyg_imts.series.forecasting.lessons import Syllabus
 from pyg_imts.series.forecasting.predictor import Predictor
 from pyg_imts.series.forecasting.settings import ForecasterSettings
 from pyg_imts.series.forecasting.signals import Signals
-from pyg_imts.series.forecasting.spread import Spread
+from pyg_imts.series.forecasting.spread import Spread, zeros_by_forecast
 from pyg_imts.series.table_model import TableModel
 from pyg_imts.tables.pace import Pace
 from pyg_imts.tables.sensor_graph import SensorGraph
@@ -66,9 +66,9 @@ def fit_forecast(
     syllabus = partial(Syllabus, history, reach=reach, **columns)
     everything = syllabus(np.arange(len(rows.values)))
     if not everything.num_readings:
-        raise ValueError("There is nothing to forecast: no column varies, except for covariates")
+        raise ValueError("There is nothing to forecast: only covariates have readings")
     is_short = len(rows.values) < _MIN_AUTO_ROWS or everything.num_readings < _MIN_AUTO_READINGS
-    if is_short and settings.is_guarded:
+    if (is_short and settings.is_guarded) or not len(table.modelled):
         settings = replace(settings, name="linear", blueprint=None)
 
     def following(origin: np.ndarray) -> np.ndarray:
@@ -131,12 +131,12 @@ def _calibrated(
     evidence = validation.evidence_of(history, sketch.origin, sketch.wanted & ~np.isnan(truth))
 
     errors = sketch.draft.guesses - scores[sketch.wanted]
-    seen = ~np.isnan(errors[0])
+    seen, wait = ~np.isnan(errors[0]), sketch.draft.waits(step, len(evidence))
     if is_guarded:
-        blend = Blend.fit(errors[:, seen], step[seen], column[seen], signals.is_mean, evidence)
+        blend = Blend.fit(errors[:, seen], wait[seen], column[seen], signals.is_mean, evidence)
     else:
         blend = Blend.alone(errors[:, seen], column[seen], signals.is_mean)
-    model, blended = with_blend(blend), blend(sketch.draft.guesses, step, column)
+    model, blended = with_blend(blend), blend(sketch.draft.guesses, wait, column)
 
     course = model.course(sketch, blended, readings)
     # Nothing foretells a counter's replacement, which would drown all its other errors.
@@ -144,5 +144,8 @@ def _calibrated(
     errors = (truth - course.values)[sketch.wanted]
     seen, unit = ~np.isnan(errors), model.predictor.describer.unit * signals.scale
     unrest = model.unrest(sketch.draft, blended, column)[:, seen]
-    model.spread = Spread.fit(errors[seen], unrest, step[seen], column[seen], evidence, unit)
+    is_amount = signals.table.kinds.mask("amount", len(signals.table.given.labels))
+    zeros = zeros_by_forecast(course.values, truth, is_amount & signals.is_target)
+    sizes = unit, signals.table.scaler.scale.numpy(), zeros
+    model.spread = Spread.fit(errors[seen], unrest, step[seen], column[seen], evidence, *sizes)
     return model, validation.scores_by_step(model, sketch, readings, truth)

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from pyg_imts.gaussian.scales.cycles import Cycles
-from pyg_imts.series.forecasting.describer import LeadDescriber, digest
+from pyg_imts.series.forecasting.describer import LeadDescriber, digest_of
 from pyg_imts.series.forecasting.history import History
 from pyg_imts.series.forecasting.lessons import Syllabus
 
@@ -34,7 +34,7 @@ def fit_describer(
         whole = np.rint(ladder / periods[0]) * periods[0]
         ladder = np.where(ladder > 0.7 * periods[0], whole, ladder)
 
-    found = digest(history, level, waits)
+    found = digest_of(history, level, waits, periods)
     some = _spread(rows, min(_RELATED_ROWS, _RELATED_CELLS // values.shape[1] + 100))
     earlier = np.maximum(history.row_at(some, -max(syllabus.reach / 2, 1)), history.first[some])
     change = found.carried[some] - found.carried[earlier]
@@ -67,15 +67,16 @@ def find_periods(history: History) -> np.ndarray:
     steps_a_day, span = history.timeline.steps_a_day, history.spans.max()
     periods = [days * steps_a_day for days in _SEASONS if 1.5 < days * steps_a_day <= span / 2 + 1]
     periods = periods[:2]
-    other = _strongest_period(history)
-    is_new = other and all(
-        abs(other - round(other / each) * each) > 0.02 * other for each in periods
-    )
-    return np.array(periods + [other] * bool(is_new), dtype=float)
+    others = [
+        other
+        for other in _clear_periods(history)
+        if all(abs(other - round(other / each) * each) > 0.02 * other for each in periods)
+    ]
+    return np.array(periods + others, dtype=float)
 
 
-def _strongest_period(history: History) -> float | None:
-    """The lag at which the longest record is most like itself again, if it clearly is."""
+def _clear_periods(history: History) -> list[int]:
+    """The first lag at which the longest record is clearly like itself again, and the best one."""
     first = np.unique(history.first)[history.spans.argmax()]
     rows = np.arange(first, history.last[first] + 1)
     rows = rows[history.time[rows] > history.time[rows[-1]] - _LONGEST_SEARCH]
@@ -89,7 +90,11 @@ def _strongest_period(history: History) -> float | None:
     middle, regained = likeness[1:-1], (likeness - np.minimum.accumulate(likeness))[1:-1]
     is_peak = (middle > likeness[:-2]) & (middle >= likeness[2:])
     is_peak &= np.minimum(middle, regained) > max(_CLEAR_PEAK, 3 / len(rows) ** 0.5) * likeness[0]
-    return float(np.where(is_peak, middle, -1).argmax() + 1) if is_peak.any() else None
+    if not len(lags := np.flatnonzero(is_peak) + 1):
+        return []
+    best = lags[likeness[lags].argmax()]
+    nearest = lags[likeness[lags] > 0.7 * likeness[best]][0]
+    return [nearest, best] if best > 1.5 * nearest else [best]
 
 
 def _detrended(history: History, rows: np.ndarray) -> np.ndarray:

@@ -71,7 +71,8 @@ class PredictorFit:
         lessons = syllabus.draw(min(count, _CELLS_A_READING * syllabus.num_readings), self.rng)
         cells, y = describe_lessons(describer, digest, lessons)
         deadline, column = self.budget.deadline(share), lessons.asked.column
-        linear = LinearForecast.fit(cells, column, y, syllabus.is_mean, syllabus.reach, deadline)
+        shape = syllabus.is_mean, syllabus.reach, describer.num_doubtful
+        linear = LinearForecast.fit(cells, column, y, *shape, deadline)
         return distributed.from_first(linear) if math.isfinite(deadline) else linear
 
     def _on_cells(

@@ -77,7 +77,9 @@ class ForecastModel:
         coverages: Sequence[float],
     ) -> list[np.ndarray]:
         clocks = self.following(readings.clocks[origin])
-        wanted = np.tile(self.signals.is_target, (*clocks.shape[:2], 1))
+        low, high, share = _between(clocks[..., 0], times)
+        is_needed = np.isin(np.arange(clocks.size // 2), [low, high]).reshape(len(origin), -1, 1)
+        wanted = (is_needed | self.signals.is_counter) & self.signals.is_target
         draft = self.predictor.draft(digest, origin, clocks, wanted)
         if not np.isfinite(draft.guesses).all():
             raise FloatingPointError(
@@ -87,7 +89,6 @@ class ForecastModel:
         if (is_known := self.signals.is_known).any():
             known = readings.around(origin, readings.leads(origin[:, None], clocks))
             tables = [np.where(is_known, known, each) for each in tables]
-        low, high, share = _between(clocks[..., 0], times)
         flat = (each.reshape(-1, each.shape[2]) for each in tables)
         tables = [each[low] + share * (each[high] - each[low]) for each in flat]
         return self.signals.finish(tables, readings, origin[times.owner], times.clocks)
@@ -97,7 +98,7 @@ class ForecastModel:
     ) -> list[np.ndarray]:
         """`[O, H, D]`: the forecasts, then the two ends for each of the `coverages`."""
         _, step, column = np.nonzero(sketch.wanted)
-        scores = self.blend(sketch.draft.guesses, step, column)
+        scores = self.blend(sketch.draft.guesses, sketch.draft.waits(step, self.horizon), column)
         course = self.course(sketch, scores, readings)
         tables = [course.values]
         for coverage in coverages:
@@ -105,7 +106,9 @@ class ForecastModel:
             reaches = self.spread(self.unrest(sketch.draft, scores, column), step, column, coverage)
             offsets = np.zeros((2, *sketch.wanted.shape))
             offsets[:, sketch.wanted] = reaches * [[-1], [1]]
-            tables += [self.signals.end(course, each) for each in offsets]
+            lower, upper = (self.signals.end(course, each) for each in offsets)
+            is_dry = self.spread.may_be_zero(course.values, coverage)
+            tables += [np.where(is_dry, lower.clip(max=0), lower), upper]
         return tables
 
     def course(self, sketch: Sketch, scores: np.ndarray, readings: History) -> Course:

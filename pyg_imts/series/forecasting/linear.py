@@ -13,8 +13,9 @@ from pyg_imts.series.forecasting.describer import Description
 _PENALTIES = np.array([1e4, 3, 0.3, 0.03, 3e-3, 1e-4])
 """As shares of a term's own sum of squares. The first switches the regression off."""
 _FOLDS, _STRETCHES = 4, 8
-_MARGIN = 0.002  # Of the error, that each lighter penalty must gain.
+_MARGIN, _CHANCE = 0.002, 10  # What a lighter penalty must gain: of the error, and in cells.
 _SMOOTHNESS = 2.0
+_STRANGE, _WARINESS = 1.5, 4.0
 _SOFT = 0.3  # In usual changes. Smaller errors count by their square.
 _POOLED_CELLS, _FEWEST_CELLS, _MOST_KNOTS = 60_000, 40, 4
 
@@ -26,10 +27,15 @@ class LinearForecast:
     Attributes:
         knots: `[L]`, waits in steps. The weights at any other wait lie on a line between theirs.
         weights: `[D, L, P]`.
+        familiar: `[D]`, the largest `shift` that it learned from.
+        limits: `[D, P]`. The doubtful terms count up to the size that it learned from, so that one
+            broken sensor cannot carry off the others' forecasts.
     """
 
     knots: np.ndarray
     weights: np.ndarray
+    familiar: np.ndarray
+    limits: np.ndarray
 
     @classmethod
     def fit(
@@ -39,11 +45,12 @@ class LinearForecast:
         y: np.ndarray,
         is_mean: np.ndarray,
         reach: float,
+        doubtful: int,
         deadline: float = math.inf,
     ) -> Self:
         """To the changes `y` of `cells`, which are in order of time.
 
-        Past `deadline`, columns get no weights of their own.
+        The last `doubtful` terms have a penalty of their own. Past `deadline`, columns get no weights of their own.
         """
         count = int(np.clip(1 + np.log(reach + 1), 2, _MOST_KNOTS))
         knots = np.append(np.geomspace(1, reach + 1, count), 6 * (reach + 1))
@@ -53,7 +60,7 @@ class LinearForecast:
         def regress(chosen: np.ndarray, like: int, passes: int) -> np.ndarray:
             x = (shares[:, None, chosen] * cells.terms[:, chosen]).reshape(-1, len(chosen))
             rest = y[chosen] - weights[like].ravel() @ x
-            found = _robust_ridge(x, rest, len(knots), 0 if is_mean[like] else passes)
+            found = _robust_ridge(x, rest, len(knots), doubtful, 0 if is_mean[like] else passes)
             return found.reshape(weights.shape[1:])
 
         for alike in (is_mean, ~is_mean):
@@ -68,13 +75,27 @@ class LinearForecast:
                 weights[column[chosen[0]]] += regress(chosen, column[chosen[0]], 1)
 
         map_tasks(depart, groups if len(groups) > 1 else [])
-        return cls(knots, weights)
+        familiar = np.where(is_mean, np.inf, 1).astype(
+            np.float32
+        )  # A record storm is no new level.
+        np.maximum.at(familiar, column, cells.shift)
+        limits = np.full((len(is_mean), len(cells.terms)), np.inf, np.float32)
+        for chosen in filter(len, groups):
+            limits[column[chosen[0]], -doubtful:] = np.abs(cells.terms[-doubtful:, chosen]).max(1)
+        return cls(knots, weights, familiar, limits)
+
+    def trust(self, cells: Description, column: np.ndarray) -> np.ndarray:
+        """`[M]`, which falls where a column has moved to a new level that it will not leave."""
+        return 1 / (
+            1 + _WARINESS * (cells.shift / self.familiar[column] - _STRANGE).clip(min=0) ** 2
+        )
 
     def __call__(self, cells: Description, column: np.ndarray) -> np.ndarray:
         """`[M]`, the change from the last reading in each column's unit."""
         place = np.interp(cells.wait, self.knots, np.arange(len(self.knots)))
         left = place.astype(np.int64).clip(max=len(self.knots) - 2)
-        low, high = (np.vecdot(self.weights[column, left + n], cells.terms.T) for n in (0, 1))
+        terms = cells.terms.T.clip(-self.limits[column], self.limits[column])
+        low, high = (np.vecdot(self.weights[column, left + n], terms) for n in (0, 1))
         return low + (place - left).astype(np.float32) * (high - low)
 
 
@@ -82,15 +103,14 @@ def _shares(knots: np.ndarray, wait: np.ndarray) -> np.ndarray:
     return np.array([np.interp(wait, knots, own) for own in np.eye(len(knots))], np.float32)
 
 
-def _robust_ridge(x: np.ndarray, y: np.ndarray, knots: int, passes: int) -> np.ndarray:
-    """For `x` `[L P, M]`. Each of the `passes` brings least squares closer to absolute errors.
-
-    The penalty is the one that best predicts whole stretches left out, since cells overlap.
-    """
+def _robust_ridge(
+    x: np.ndarray, y: np.ndarray, knots: int, doubtful: int, passes: int
+) -> np.ndarray:
+    """For `x` `[L P, M]`. Each of the `passes` brings least squares closer to absolute errors."""
     fold = np.arange(len(y)) * _STRETCHES // len(y) % _FOLDS
     steps = np.diff(np.eye(knots), axis=0)
     ties = np.eye(knots) + _SMOOTHNESS * steps.T @ steps
-    weights = np.zeros(len(x))
+    weights, margin = np.zeros(len(x)), _MARGIN + _CHANCE / len(y)
     for _ in range(max(passes, 1)):
         errors = np.abs(y - weights.astype(np.float32) @ x) if passes else np.ones_like(y)
         scaled = np.vstack([x, y]) / np.sqrt(errors.clip(min=_SOFT))
@@ -98,16 +118,29 @@ def _robust_ridge(x: np.ndarray, y: np.ndarray, knots: int, passes: int) -> np.n
         products = np.array([part @ part.T for part in parts], float)
         total = products.sum(0)
         sizes = total.diagonal()[:-1].reshape(knots, -1).mean(0)
-        penalty = np.kron(ties, np.diag(sizes + 1e-3 * np.median(sizes) + 1e-9))
-        best = math.inf
-        for share in _PENALTIES:
-            others = total - products
-            tried = np.linalg.solve(others[:, :-1, :-1] + share * penalty, others[:, :-1, -1:])
-            tried = np.concatenate([tried, -np.ones((_FOLDS, 1, 1))], 1)
-            loss = (tried * (products @ tried)).sum()
-            if loss < best * (1 - _MARGIN):
-                best, chosen = loss, share
-            elif loss > best:
-                break
-        weights = np.linalg.solve(total[:-1, :-1] + chosen * penalty, total[:-1, -1])
+        sizes = sizes + 1e-3 * np.median(sizes) + 1e-9
+        is_doubtful = np.arange(len(sizes)) >= len(sizes) - doubtful
+        plain, other = (np.kron(ties, np.diag(sizes * m)) for m in (~is_doubtful, is_doubtful))
+        loss, share = _lightest(products, _PENALTIES[0] * other, plain, math.inf, margin)
+        penalty = share * plain + _lightest(products, share * plain, other, loss, margin)[1] * other
+        weights = np.linalg.solve(total[:-1, :-1] + penalty, total[:-1, -1])
     return weights
+
+
+def _lightest(
+    products: np.ndarray, fixed: np.ndarray, penalty: np.ndarray, best: float, margin: float
+) -> tuple[float, float]:
+    """The loss on whole stretches left out, and the share of `penalty` that gives it.
+
+    Cells overlap, so their number says little. `best` is the heaviest share's loss, if known.
+    """
+    others, chosen = products.sum(0) - products, _PENALTIES[0]
+    for share in _PENALTIES[int(math.isfinite(best)) :]:
+        tried = np.linalg.solve(others[:, :-1, :-1] + fixed + share * penalty, others[:, :-1, -1:])
+        tried = np.concatenate([tried, -np.ones((_FOLDS, 1, 1))], 1)
+        loss = (tried * (products @ tried)).sum()
+        if loss < best * (1 - margin):
+            best, chosen = loss, share
+        elif loss > best:
+            break
+    return best, chosen

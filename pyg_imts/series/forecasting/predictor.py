@@ -23,6 +23,12 @@ class Draft(NamedTuple):
     guesses: np.ndarray
     """`[GUESSES, M]`"""
     unrest: np.ndarray
+    age: np.ndarray
+    """`[1, M]`, the steps from the column's last reading to the origin."""
+
+    def waits(self, step: np.ndarray, horizon: int) -> np.ndarray:
+        """The cells' steps, from zero, counted from the last reading and at most the last."""
+        return np.minimum(step + self.age[0].round().astype(np.int64), horizon - 1)
 
 
 @dataclass
@@ -56,8 +62,10 @@ class Predictor:
                 inputs = _features(cells, change), torch.from_numpy(column)
                 found = network(*(part.to(network.device) for part in inputs))
                 corrected = change + found.mean(0).numpy(force=True)
-            guesses = [cells.last + self.describer.unit[column] * c for c in (corrected, change)]
-            parts.append(Draft(np.array([*guesses, cells.last, cells.season]), cells.unrest))
+            unit = self.describer.unit[column] * self.linear.trust(cells, column)
+            guesses = [cells.last + unit * each for each in (corrected, change)]
+            guesses += [cells.last, cells.season]
+            parts.append(Draft(np.array(guesses), cells.unrest, cells.wait[None] - own.lead[pair]))
         return Draft(*(np.concatenate(each, 1) for each in zip(*parts, strict=True)))
 
     def batch(self, digest: Digest, lessons: Lessons, is_mean: np.ndarray) -> SensorData:

@@ -32,8 +32,8 @@ FORECASTER_SCHEMA = Schema(
         "level unit jitter usual_waits extent spans periods repeats neighbors signs slopes drivers "
         "reads_row",
     ),
-    Part("linear-forecast", LinearForecast, "knots weights"),
+    Part("linear-forecast", LinearForecast, "knots weights familiar limits"),
     NetworkPart("lead-corrector", LeadCorrector, "embedding_gain farthest"),
     Part("forecast-blend", Blend, "steps weights offsets"),
-    Part("forecast-spread", Spread, "weights limits coverages ends gains caution"),
+    Part("forecast-spread", Spread, "weights limits coverages ends gains caution zeros"),
 )

@@ -49,9 +49,10 @@ class Signals:
 
     @cached_property
     def is_target(self) -> np.ndarray:
-        """The others are covariates, or never varied and keep their last reading."""
+        """The others are covariates, or never varied, unlike some, and keep their last reading."""
         varies = np.isin(np.arange(len(self.mean)), self.table.modelled)
-        return varies & ~self.is_known & ~np.isnan(self.mean)
+        is_open = ~self.is_known & ~np.isnan(self.mean)
+        return is_open & varies if (is_open & varies).any() else is_open
 
     @cached_property
     def is_mean(self) -> np.ndarray:
@@ -111,7 +112,10 @@ class Signals:
             for each in encoded
         )
         others = Kinds([kind for kind in table.kinds.members if kind.name != "counter"])
-        adds_up, given = table.is_mean & ~self.is_counter, table.kinds.decode(encoded[0])
+        adds_up, given = (
+            table.is_mean & table.kinds.mask("amount", width),
+            table.kinds.decode(encoded[0]),
+        )
 
         def legal(values: np.ndarray, side: int) -> np.ndarray:
             held = constrained(values, cells, others, table.rules, adds_up, side)
