@@ -23,13 +23,15 @@ def main(path: str | Path) -> float:
     torch.manual_seed(0)
     file = json.loads(Path(path).read_text(encoding="utf-8"))
     data = SensorData(torch.tensor(file["FX"])[..., None], edge_index=torch.tensor(file["edges"]).T)
-    train = SlidingWindows(data.rows(slice(400)), WEEKS + 1)
-    test = SlidingWindows(data.rows(slice(400, None)), WEEKS + 1)
+    train = SlidingWindows(data.rows(slice(400)), WEEKS, horizon=1)
+    test = SlidingWindows(data.rows(slice(400, None)), WEEKS, horizon=1)
     model = GraphSAGE(WEEKS, 16, num_layers=2, out_channels=1)
 
     def error(batch: SensorData) -> Tensor:
-        past = batch.x[:, :-1, :, 0].mT  # [B, N, weeks]: a node's past is its features.
-        return masked_mse(model(past, batch.edge_index), batch.x[:, -1], batch.mask[:, -1])
+        past = batch.x[:, :WEEKS, :, 0].mT  # [B, N, weeks]: a node's past is its features.
+        return masked_mse(
+            model(past, batch.edge_index), batch.target[:, -1], batch.target_mask[:, -1]
+        )
 
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     for _ in range(5):
@@ -39,7 +41,7 @@ def main(path: str | Path) -> float:
             optimizer.step()
 
     batch = next(iter(DataLoader(test, batch_size=len(test))))
-    share = error(batch).item() / batch.x[:, -1].var().item()
+    share = error(batch).item() / batch.target[:, -1].var().item()
     print(f"Squared error, as a share of that of a constant: {share:.2f}")
     return share
 

@@ -13,7 +13,7 @@ from benchmarks import tables
 from benchmarks.protocols import SCORED, SUFFIXES, TEST, Study
 from benchmarks.registry import pick
 from pyg_imts import Forecaster
-from pyg_imts.datasets.physionet2012 import _read_lines
+from pyg_imts.datasets.physionet2012 import read_stay_lines
 
 METHODS = dict.fromkeys(["mean", "last-value", "linear", "auto"])
 _DAY = pd.Timedelta("24h")
@@ -25,7 +25,7 @@ def stays() -> pd.DataFrame:
     """All 41 variables by stay and time. As the authors do, -1 is a reading and repeats average."""
     root = tables.folder("physionet2012")
     sets = [root / f"set-{part}" for part in "abc"]
-    lines = _read_lines([str(each) if each.is_dir() else f"{each}.tar.gz" for each in sets])
+    lines = read_stay_lines([str(each) if each.is_dir() else f"{each}.tar.gz" for each in sets])
     is_id = lines["Parameter"] == "RecordID"
     lines["stay"] = lines["Value"].where(is_id).ffill().astype(int)
     lines = lines[~is_id & (lines["Parameter"] != "")].astype({"Parameter": str})

@@ -72,7 +72,7 @@ class PhysioNet2012(RecordDataset):
         self._data.y = self._data.y[:, _LABELS.index(self.label)]  # One cache holds both labels.
 
     def read(self) -> SensorRecord:
-        lines = _read_lines(self.raw_paths[:3])
+        lines = read_stay_lines(self.raw_paths[:3])
         starts = (lines["Parameter"] == "RecordID").to_numpy()
         ids = lines["Value"].to_numpy()[starts].astype(np.int64)
         stay, minute = starts.cumsum() - 1, lines["minute"].to_numpy()
@@ -104,7 +104,7 @@ class PhysioNet2012(RecordDataset):
         )
 
 
-def _read_lines(sources: list[str]) -> pd.DataFrame:
+def read_stay_lines(sources: list[str]) -> pd.DataFrame:
     """The lines of all stays, parsed in one call."""
     files = (text for source in sources for text in read_members(source, ".txt").values())
     category = pa.dictionary(pa.int32(), pa.string())

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pyg_imts.data import SensorData
-from pyg_imts.gaussian import FilterState, Smoother
+from pyg_imts.gaussian import FilterState
 from pyg_imts.gaussian.scales import ScalesPrior, Series
 from pyg_imts.gaussian.smoother import ROUGH
 from pyg_imts.gaussian.warp import Warp
@@ -117,16 +117,10 @@ class CorrectedGridModel(GridModel):
     ) -> tuple[Tensor, Iterator[Description], CorrectedState]:
         """The warped Gaussian fill, and the `cells` a few thousand at a time."""
         gaussian, recent = state or CorrectedState()
-        if self.causal:
-            z, innovation, gaussian = self._filter(data, gaussian)
-            surprises = [innovation]
-        else:
-            smoother = Smoother(self.gaussian, data, tolerance)
-            z = smoother.mean()
-            surprises = list(smoother.diagnostics(z))
+        z, surprises, gaussian = self._gaussian_fill(data, gaussian, tolerance)
         describer, opinion = self.describer, self.second_opinion
         outlook = opinion(data, self.gaussian.warp) if opinion else None
-        fields = describer.fields(data, z, surprises, recent)
+        fields = describer.fields(data, z, surprises(), recent)
         descriptions = (
             describer(fields, data, cells[start : start + _CELLS_AT_ONCE], outlook)
             for start in range(0, len(cells), _CELLS_AT_ONCE)

@@ -226,9 +226,9 @@ class Forecaster(Estimator[FittedForecaster]):
         model, (table, rows) = self._fitted.model, self._rows(X)
         origin = requests.last_origins(model, table, rows)
         check_size(len(origin) * model.horizon, rows.values.shape[1], "The forecast")
-        times = requests.times_asked(model, table, rows, origin, at, horizon)
+        times, index = requests.times_asked(model, table, rows, origin, at, horizon)
         results = self._forecast(table, rows, origin, times, coverages)
-        return [table.continued(times.owner, times.clocks[:, 0], values) for values in results]
+        return [table.continued(times.owner, index, values) for values in results]
 
     @own_torch_modes()
     def _forecast(

@@ -1,6 +1,7 @@
 """Filling a standardised series on its grid, piece by piece."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from torch import Tensor
 from pyg_imts.data import SensorData
 from pyg_imts.data.segments import segment_lengths
 from pyg_imts.data.windows import blend_windows, join_stretches
-from pyg_imts.gaussian import Filter, GaussianGraphModel
+from pyg_imts.gaussian import Filter, FilterState, GaussianGraphModel, Smoother
 from pyg_imts.models import ImputationModel
 
 _PIECE_CELLS, _MIN_PIECE_ROWS, _PIECE_OVERLAP = 500_000, 1024, 256
@@ -59,6 +60,17 @@ class GridModel(ABC):
                 estimates.append(estimate)
             first += length
         return torch.cat(estimates), state
+
+    def _gaussian_fill(
+        self, data: SensorData, state: FilterState | None, tolerance: float
+    ) -> tuple[Tensor, Callable[[], list[Tensor]], FilterState | None]:
+        """The warped fill, what gives the readings' surprises, and the filter's new state."""
+        if self.causal:
+            z, innovation, state = self._filter(data, state)
+            return z, lambda: [innovation], state
+        smoother = Smoother(self.gaussian, data, tolerance)
+        z = smoother.mean()
+        return z, lambda: list(smoother.diagnostics(z)), state
 
     @abstractmethod
     def _estimate(self, data: SensorData, state: Any = None) -> tuple[Tensor, Any]:

@@ -9,7 +9,7 @@ from torch import Tensor
 from pyg_imts.data import SensorData
 from pyg_imts.data.gaps import Reading, between, last_reading, next_reading
 from pyg_imts.data.windows import blend_windows
-from pyg_imts.gaussian import FilterState, Smoother
+from pyg_imts.gaussian import FilterState
 from pyg_imts.models.window_features import WindowDescriber
 from pyg_imts.series.grid_model import BATCH_CELLS, TOLERANCE, GridModel
 
@@ -52,17 +52,12 @@ class WindowedGridModel(GridModel):
                 data.prior = between(readings[0], readings[1], data.time)
             return data, state._replace(last=last)
 
-        if self.causal:
-            z, innovation, filter_state = self._filter(data, state.gaussian)
-            state = state._replace(gaussian=filter_state)
-        else:
-            smoother = Smoother(self.gaussian, data, tolerance)
-            z = smoother.mean()
+        z, surprises, filter_state = self._gaussian_fill(data, state.gaussian, tolerance)
+        state = state._replace(gaussian=filter_state)
         data.prior = self.gaussian.warp.inverse(z).view_as(data.x)
         if self.describer is not None:
-            surprises = [innovation] if self.causal else list(smoother.diagnostics(z))
             data.features, data.unit, data.depth, recent = self.describer(
-                self.gaussian, data, z, surprises, readings, state.recent
+                self.gaussian, data, z, surprises(), readings, state.recent
             )
             state = state._replace(recent=recent)
         return data, state._replace(last=last)

@@ -173,7 +173,7 @@ class StackedTable:
         frame = pd.DataFrame(values, columns=self.frame.columns)
         return self.vocabulary.spelled(frame) if self._events is None else frame
 
-    def continued(self, owner: np.ndarray, seconds: np.ndarray, values: np.ndarray) -> Any:
+    def continued(self, owner: np.ndarray, times: pd.Index, values: np.ndarray) -> Any:
         """New rows in the input's form, for the records `owner`, which are in ascending order.
 
         `values` are laid out as the columns of `frame`. Every record must have had a row.
@@ -189,14 +189,14 @@ class StackedTable:
         readings, owner = self.vocabulary.spelled(readings), owner[rows]
         source = np.arange(sum(len(form.frame) for form in self._forms))[self._sources]
         source = source[np.unique(self.owner, return_index=True)[1]][owner]
-        times, results, start = self.as_times(seconds[rows]), [], 0
+        times, results, start = times[rows], [], 0
         first_record = 0
         for number, form in enumerate(self._forms):
             records = len(self) if self.is_long else len(form.lengths)
             own = slice(*owner.searchsorted([first_record, first_record + records]))
             own_times = times[own]
-            if len(self._indexes) > 1:  # Each record keeps its own time zone.
-                own_times = from_seconds(seconds[rows][own], self._indexes[number])
+            if zone := getattr(self._indexes[number % len(self._indexes)], "tz", None):
+                own_times = own_times.tz_convert(zone)  # Each record keeps its own.
             frame = new_rows(
                 form.frame.iloc[source[own] - start],
                 self._keys if form.is_frame else Keys(),

@@ -21,7 +21,7 @@ def bands_of(horizon: int, count: int) -> np.ndarray:
 
 
 @dataclass
-class Blend:
+class GuessWeights:
     """
     Attributes:
         steps: `[B]`, the middles of bands of steps. Between those, the weights change evenly.

@@ -31,7 +31,7 @@ class Digest(NamedTuple):
     one before and from the last season's."""
 
 
-class Description(NamedTuple):
+class LeadDescription(NamedTuple):
     """Of `M` cells. Features have a row each."""
 
     last: np.ndarray
@@ -89,7 +89,7 @@ class LeadDescriber:
     def digest(self, history: History) -> Digest:
         return digest_of(history, self.level, self.usual_waits, self.periods)
 
-    def __call__(self, digest: Digest, asked: Questions, level: np.ndarray) -> Description:
+    def __call__(self, digest: Digest, asked: Questions, level: np.ndarray) -> LeadDescription:
         """`level` `[M]` is the calendar's at the cells."""
         cells = _Cells(digest, asked, level)
         column, unit, lead = asked.column, self.unit[asked.column], asked.lead[asked.pair]
@@ -124,7 +124,7 @@ class LeadDescriber:
         unrest += [misses[long], *relative.clip(max=_MOST_UNREST), height, *clock[:4]]
         features = (np.array(each, np.float32) for each in (context, unrest))
         shift = np.abs(means[len(means) // 2 - 1] - means[-1]) / unit
-        return Description(cells.last, season, lead + age, scaled, *features, shift)
+        return LeadDescription(cells.last, season, lead + age, scaled, *features, shift)
 
     def _of_neighbors(self, cells: "_Cells") -> Iterator[np.ndarray]:
         """Their moves since the column was last read; then where each is, and its latest move."""

@@ -10,7 +10,7 @@ import torch
 from pyg_imts.parallel import single_threaded
 from pyg_imts.series.fit_table_model import known_edges
 from pyg_imts.series.forecasting import validation
-from pyg_imts.series.forecasting.blend import Blend
+from pyg_imts.series.forecasting.blend import GuessWeights
 from pyg_imts.series.forecasting.describer import Digest
 from pyg_imts.series.forecasting.fit_describer import find_periods
 from pyg_imts.series.forecasting.fit_predictor import PredictorFit
@@ -98,7 +98,7 @@ def fit_forecast(
         )
     model, scores = _calibrated(
         partial(ForecastModel, signals, pace, horizon, predictor),
-        validation.joined(sketches),
+        validation.as_one_sketch(sketches),
         history,
         readings,
         settings.is_guarded,
@@ -128,14 +128,18 @@ def _calibrated(
     signals, (_, step, column) = with_blend.args[0], np.nonzero(sketch.wanted)
     lead = history.leads(sketch.origin[:, None], sketch.clocks)
     scores, truth = history.around(sketch.origin, lead), readings.around(sketch.origin, lead)
-    evidence = validation.evidence_of(history, sketch.origin, sketch.wanted & ~np.isnan(truth))
+    evidence = validation.independent_errors(
+        history, sketch.origin, sketch.wanted & ~np.isnan(truth)
+    )
 
     errors = sketch.draft.guesses - scores[sketch.wanted]
     seen, wait = ~np.isnan(errors[0]), sketch.draft.waits(step, len(evidence))
     if is_guarded:
-        blend = Blend.fit(errors[:, seen], wait[seen], column[seen], signals.is_mean, evidence)
+        blend = GuessWeights.fit(
+            errors[:, seen], wait[seen], column[seen], signals.is_mean, evidence
+        )
     else:
-        blend = Blend.alone(errors[:, seen], column[seen], signals.is_mean)
+        blend = GuessWeights.alone(errors[:, seen], column[seen], signals.is_mean)
     model, blended = with_blend(blend), blend(sketch.draft.guesses, wait, column)
 
     course = model.course(sketch, blended, readings)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from pyg_imts.series.forecasting.blend import Blend
+from pyg_imts.series.forecasting.blend import GuessWeights
 from pyg_imts.series.forecasting.describer import Digest
 from pyg_imts.series.forecasting.history import History
 from pyg_imts.series.forecasting.predictor import Draft, Predictor
@@ -44,7 +44,7 @@ class ForecastModel:
     pace: Pace
     horizon: int
     predictor: Predictor
-    blend: Blend
+    blend: GuessWeights
     spread: Spread | None = None
 
     def following(self, clocks: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from pyg_imts.parallel import map_tasks
-from pyg_imts.series.forecasting.describer import Description
+from pyg_imts.series.forecasting.describer import LeadDescription
 
 _PENALTIES = np.array([1e4, 3, 0.3, 0.03, 3e-3, 1e-4])
 """As shares of a term's own sum of squares. The first switches the regression off."""
@@ -17,12 +17,12 @@ _MARGIN, _CHANCE = 0.002, 10  # What a lighter penalty must gain: of the error, 
 _SMOOTHNESS = 2.0
 _STRANGE, _WARINESS = 1.5, 4.0
 _SOFT = 0.3  # In usual changes. Smaller errors count by their square.
-_POOLED_CELLS, _FEWEST_CELLS, _MOST_KNOTS = 60_000, 40, 4
+_POOLED_CELLS, _FEWEST_CELLS, _MOST_DEPARTURES, _MOST_KNOTS = 60_000, 40, 1000, 4
 
 
 @dataclass
 class LinearForecast:
-    """Adds a weighted sum of a `Description`'s terms to the last reading.
+    """Adds a weighted sum of a `LeadDescription`'s terms to the last reading.
 
     Attributes:
         knots: `[L]`, waits in steps. The weights at any other wait lie on a line between theirs.
@@ -40,7 +40,7 @@ class LinearForecast:
     @classmethod
     def fit(
         cls,
-        cells: Description,
+        cells: LeadDescription,
         column: np.ndarray,
         y: np.ndarray,
         is_mean: np.ndarray,
@@ -71,7 +71,8 @@ class LinearForecast:
         groups = np.split(order, np.flatnonzero(np.diff(column[order])) + 1)
 
         def depart(chosen: np.ndarray) -> None:
-            if len(chosen) >= _FEWEST_CELLS and time.monotonic() < deadline:
+            is_enough = len(chosen) >= max(_FEWEST_CELLS, len(y) / _MOST_DEPARTURES)
+            if is_enough and time.monotonic() < deadline:
                 weights[column[chosen[0]]] += regress(chosen, column[chosen[0]], 1)
 
         map_tasks(depart, groups if len(groups) > 1 else [])
@@ -84,13 +85,13 @@ class LinearForecast:
             limits[column[chosen[0]], -doubtful:] = np.abs(cells.terms[-doubtful:, chosen]).max(1)
         return cls(knots, weights, familiar, limits)
 
-    def trust(self, cells: Description, column: np.ndarray) -> np.ndarray:
+    def trust(self, cells: LeadDescription, column: np.ndarray) -> np.ndarray:
         """`[M]`, which falls where a column has moved to a new level that it will not leave."""
         return 1 / (
             1 + _WARINESS * (cells.shift / self.familiar[column] - _STRANGE).clip(min=0) ** 2
         )
 
-    def __call__(self, cells: Description, column: np.ndarray) -> np.ndarray:
+    def __call__(self, cells: LeadDescription, column: np.ndarray) -> np.ndarray:
         """`[M]`, the change from the last reading in each column's unit."""
         place = np.interp(cells.wait, self.knots, np.arange(len(self.knots)))
         left = place.astype(np.int64).clip(max=len(self.knots) - 2)
@@ -141,6 +142,4 @@ def _lightest(
         loss = (tried * (products @ tried)).sum()
         if loss < best * (1 - margin):
             best, chosen = loss, share
-        elif loss > best:
-            break
     return best, chosen

@@ -8,7 +8,7 @@ import torch
 
 from pyg_imts.data import SensorData
 from pyg_imts.models import ImputationModel
-from pyg_imts.series.forecasting.describer import Description, Digest, LeadDescriber
+from pyg_imts.series.forecasting.describer import Digest, LeadDescriber, LeadDescription
 from pyg_imts.series.forecasting.history import Questions
 from pyg_imts.series.forecasting.lessons import Lessons
 from pyg_imts.series.forecasting.linear import LinearForecast
@@ -79,13 +79,13 @@ class Predictor:
 
 def describe_lessons(
     describer: LeadDescriber, digest: Digest, lessons: Lessons
-) -> tuple[Description, np.ndarray]:
+) -> tuple[LeadDescription, np.ndarray]:
     """With each one's change from the last reading, in its column's unit."""
     place = lessons.row, lessons.asked.column
     cells = describer(digest, lessons.asked, digest.level[place])
     return cells, (digest.history.values[place] - cells.last) / describer.unit[place[1]]
 
 
-def _features(cells: Description, change: np.ndarray) -> torch.Tensor:
+def _features(cells: LeadDescription, change: np.ndarray) -> torch.Tensor:
     changes = torch.from_numpy(np.vstack([change, cells.terms[:-1]])).asinh()
     return torch.cat([changes, torch.from_numpy(cells.context)]).T

@@ -31,7 +31,7 @@ def times_asked(
     origin: np.ndarray,
     at: Any,
     horizon: Any,
-) -> Times:
+) -> tuple[Times, pd.Index]:
     """The next rows of each record, or only a shorter `horizon`, or the times `at` among those."""
     times, step = model.next_times(rows.clocks[origin]), model.signals.table.timeline.step
     if horizon is not None:
@@ -45,10 +45,13 @@ def times_asked(
             )
         is_kept = np.arange(len(times.owner)) % model.horizon < count
         times = Times._make(each[is_kept] for each in times)
-    if at is not None:
+    if at is None:
+        index = table.as_times(times.clocks[:, 0])
+    else:
         ends = times.clocks[model.horizon - 1 :: model.horizon, 0]
         owner, index = _by_record(at, table)
-        times = Times(owner, clocks_of(index, model, table))
+        index = _as_own(index, table)
+        times = Times(owner, model.signals.table.timeline.clocks(index))
         is_early = times.clocks[:, 0] <= rows.clocks[origin, 0][owner]
         for row in np.flatnonzero(is_early | (times.clocks[:, 0] > ends[owner] + step / 2))[:1]:
             start, end = table.as_times(np.array([rows.clocks[origin, 0], ends])[:, owner[row]])
@@ -59,7 +62,7 @@ def times_asked(
             )
     if model.signals.is_known.any():
         _check_covariates(model, table, rows, times)
-    return times
+    return times, index
 
 
 def rolling_origins(
@@ -73,7 +76,9 @@ def rolling_origins(
     is_open = room >= (model.horizon - 0.5) * model.pace.step
     is_read = pd.Series(~np.isnan(rows.values).all(1)).groupby(record).cummax().to_numpy()
     if start is not None:
-        is_open &= time >= clocks_of(pd.Index([start]), model, table)[0, 0]
+        is_open &= (
+            time >= model.signals.table.timeline.clocks(_as_own(pd.Index([start]), table))[0, 0]
+        )
     origin = np.flatnonzero(is_open & is_read)
     if not len(origin):
         raise ValueError(
@@ -85,7 +90,7 @@ def rolling_origins(
     ]
 
 
-def clocks_of(index: pd.Index, model: ForecastModel, table: StackedTable) -> np.ndarray:
+def _as_own(index: pd.Index, table: StackedTable) -> pd.Index:
     """Dates without a zone are in the table's."""
     if index.hasnans or (times := parse_times(index)) is None:
         raise ValueError(f"Cannot read the times {index[:3].tolist()}")
@@ -94,7 +99,7 @@ def clocks_of(index: pd.Index, model: ForecastModel, table: StackedTable) -> np.
         if zone is None:
             raise ValueError("The times asked for have a time zone, and the table's have none")
         times = times.tz_localize(zone)
-    return model.signals.table.timeline.clocks(times)
+    return times
 
 
 def _by_record(at: Any, table: StackedTable) -> tuple[np.ndarray, pd.Index]:

@@ -2,7 +2,7 @@
 
 from pyg_imts.models.lead_corrector import LeadCorrector
 from pyg_imts.saving.schema import NetworkPart, Part, Schema
-from pyg_imts.series.forecasting.blend import Blend
+from pyg_imts.series.forecasting.blend import GuessWeights
 from pyg_imts.series.forecasting.describer import LeadDescriber
 from pyg_imts.series.forecasting.fit import FittedForecaster
 from pyg_imts.series.forecasting.forecast_model import ForecastModel
@@ -34,6 +34,6 @@ FORECASTER_SCHEMA = Schema(
     ),
     Part("linear-forecast", LinearForecast, "knots weights familiar limits"),
     NetworkPart("lead-corrector", LeadCorrector, "embedding_gain farthest"),
-    Part("forecast-blend", Blend, "steps weights offsets"),
+    Part("forecast-blend", GuessWeights, "steps weights offsets"),
     Part("forecast-spread", Spread, "weights limits coverages ends gains caution zeros"),
 )

@@ -64,13 +64,13 @@ def folds_of(history: History, reach: float, is_costly: bool) -> list[Fold]:
     return folds
 
 
-def joined(sketches: list[Sketch]) -> Sketch:
+def as_one_sketch(sketches: list[Sketch]) -> Sketch:
     *places, drafts = zip(*sketches, strict=True)
     draft = Draft(*(np.concatenate(each, 1) for each in zip(*drafts, strict=True)))
     return Sketch._make([*map(np.concatenate, places), draft])
 
 
-def evidence_of(history: History, origin: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
+def independent_errors(history: History, origin: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
     """`[H, D]`: about how many of the errors `is_scored` `[O, H, D]` are independent."""
     order = np.sort(origin)
     waits = np.where(np.diff(history.first[order]) == 0, np.diff(history.time[order]), np.inf)
