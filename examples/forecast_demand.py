@@ -9,7 +9,7 @@ DAYS, HORIZON = 40, 24
 
 
 def make_table() -> pd.DataFrame:
-    """Three buildings that heat more when it is cold, and by day. A tenth of the readings is lost."""
+    """Three buildings that heat more when it is cold, and by day. Some readings are lost."""
     rng, index = np.random.default_rng(0), pd.date_range("2024-01-01", periods=24 * DAYS, freq="h")
     weather = pd.Series(rng.normal(0, 20, len(index)), index).ewm(span=48).mean()
     temperature = weather + 3 * np.sin((index.hour.to_numpy() - 9) * np.pi / 12)

@@ -59,7 +59,11 @@ class StayForecast(Study):
             last = last * (1 if model == "last-value" else np.nan)
             found = last.fillna(frame.loc[taught].mean())
         else:
-            settings = {"max_time": max_time, "model_params": params, "random_state": seed}
+            settings: dict[str, Any] = {
+                "max_time": max_time,
+                "model_params": params,
+                "random_state": seed,
+            }
             ours = Forecaster("24h", model, statistic="mean", **settings).fit(frame.loc[taught])
             # An empty row tells the forecaster that the first day is over.
             ends = pd.MultiIndex.from_product([scored, [_ORIGIN]], names=past.index.names)
@@ -69,7 +73,6 @@ class StayForecast(Study):
         errors = (truth - found.to_numpy()) / unit
         if not errors.count().equals(truth.count()):
             raise ValueError(f"{model} left readings without a forecast")
-        self.errors = errors
         mse, mae = (errors**2).mean().mean(), errors.abs().mean().mean()
         return {"seconds": seconds, "mse": 1e3 * float(mse), "mae": 1e2 * float(mae)}
 

@@ -111,7 +111,11 @@ class TableForecast(Study):
             found = found * unit + mean
         else:
             # Directions are scored as plain numbers for every method.
-            settings = {"max_time": max_time, "model_params": params, "random_state": seed}
+            settings: dict[str, Any] = {
+                "max_time": max_time,
+                "model_params": params,
+                "random_state": seed,
+            }
             ours = Forecaster(HORIZON, model, angles=(), **settings).fit(gappy.iloc[:split])
             results = ours.backtest(gappy, frame.index[split - 1], stride, COVERAGE)
             found, lower, upper = (each.to_numpy().reshape(truth.shape) for each in results)

@@ -18,13 +18,13 @@ class LeadCorrector(Corrector):
     schedule: ClassVar = {"lr": 4e-3, "tolerance": 0.003, "weight_decay": 0.3}
 
     def error(self, batch: SensorData) -> Tensor:
-        return _loss(self.impute(batch), batch)
+        return correction_loss(self.impute(batch), batch)
 
     def loss(self, batch: SensorData) -> Tensor:
-        return _loss(self(batch.features, batch.column), batch)
+        return correction_loss(self(batch.features, batch.column), batch)
 
 
-def _loss(found: Tensor, batch: SensorData) -> Tensor:
+def correction_loss(found: Tensor, batch: SensorData) -> Tensor:
     y = batch.y.expand_as(found)
     absolute = F.smooth_l1_loss(found, y, reduction="none", beta=_SMOOTH)
     return torch.where(batch.is_mean, (found - y).square() / 2, absolute).mean()

@@ -1,6 +1,7 @@
 """The estimator that forecasts a table."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -109,7 +110,8 @@ class Forecaster(Estimator[FittedForecaster]):
         model, rows = unfitted_table_model(table, True, params | {"max_gap": None}, graph)
         pace = Pace.fit(rows, model.timeline)
         horizon = horizon_rows(self.horizon, pace, table.as_times(np.zeros(0)))
-        with budget.fitting(params, [*rows, *graph_arrays(graph)]) as rng:
+        threads = nullcontext() if settings.reads_windows else single_threaded()
+        with budget.fitting(params, [*rows, *graph_arrays(graph)]) as rng, threads:
             rows = model.usable(rows)[0]
             self.fitted_ = fit_forecast(model, rows, pace, horizon, settings, graph, budget, rng)
         return self

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from lightning.pytorch import Callback
 from sklearn.base import clone
 from torch import nn
 from torch_geometric.nn import GCNConv
@@ -150,6 +151,24 @@ def test_a_fit_repeats(process):
     first, second = (Forecaster(2).fit(process[1][:60]) for _ in range(2))
     assert first.model_ == "linear"
     pd.testing.assert_frame_equal(*(each.predict(process[1][:60]) for each in (first, second)))
+
+
+def test_an_interrupted_fit_resumes(process, tmp_path):
+    class Interrupt(Callback):
+        def __init__(self, limit):
+            self.steps, self.limit = 0, limit
+
+        def on_train_batch_end(self, *_):
+            self.steps += 1
+            if self.steps > self.limit:
+                raise KeyboardInterrupt
+
+    settings = {"model_params": {"steps": 5, "checks": 1}, "checkpoint": tmp_path / "progress"}
+    with pytest.raises(KeyboardInterrupt):
+        Forecaster(2, Mine, callbacks=[Interrupt(5)], **settings).fit(process[1][:60])
+    Forecaster(2, Mine, callbacks=[rest := Interrupt(9)], **settings).fit(process[1][:60])
+    assert rest.steps == 2  # Only those on all rows were left.
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_new_level_is_kept_and_leaves_the_others_alone(process, auto):

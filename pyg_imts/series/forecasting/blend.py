@@ -8,9 +8,9 @@ import numpy as np
 
 from pyg_imts.series.forecasting.predictor import GUESSES
 
-_PARTS, _BANDS = 3, 4
+_PARTS, _BANDS, _NEGLIGIBLE = 3, 4, 0.01
 _MOST_CELLS = 4000  # Of a column in a band of steps.
-_SHARPNESS, _MOST_SHARED, _CLEAR_LOSS = 1.0, 40.0, 0.2
+_MOST_SHARED, _CLEAR_LOSS = 40.0, 0.2
 _FAVOUR = 2.0  # The log odds for the model alone over a naive forecast, before any evidence.
 
 
@@ -71,10 +71,11 @@ class GuessWeights:
         total = counts.sum(1, keepdims=True)
         shared = (counts * losses.clip(max=_CLEAR_LOSS)).sum(1, keepdims=True) / (total + 1e-9)
         shared = shared * np.minimum(total - counts, _MOST_SHARED)
-        odds = -_SHARPNESS * (counts * losses + shared) - _FAVOUR * mixtures[:, 2:].sum(1)
+        odds = -counts * losses - shared - _FAVOUR * mixtures[:, 2:].sum(1)
         likelihood = np.exp(odds - odds.max(-1, keepdims=True))
         weights = likelihood @ mixtures / likelihood.sum(-1, keepdims=True)
-        return cls(steps, np.moveaxis(weights, -1, 0), np.zeros(width))
+        weights[weights < _NEGLIGIBLE] = 0
+        return cls(steps, np.moveaxis(weights, -1, 0) / weights.sum(-1), np.zeros(width))
 
     def __call__(self, guesses: np.ndarray, step: np.ndarray, column: np.ndarray) -> np.ndarray:
         place = np.interp(step, self.steps, np.arange(len(self.steps)))

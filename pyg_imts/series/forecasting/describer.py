@@ -122,9 +122,9 @@ class LeadDescriber:
         unrest = [np.log(lead + 0.5), np.log1p(age / (lead + 0.5))]
         relative = [*moves[[brief, long]], *misses[[brief, -1]], *scatter] - misses[long]
         unrest += [misses[long], *relative.clip(max=_MOST_UNREST), height, *clock[:4]]
-        features = (np.array(each, np.float32) for each in (context, unrest))
+        seen, restless = (np.array(each, np.float32) for each in (context, unrest))
         shift = np.abs(means[len(means) // 2 - 1] - means[-1]) / unit
-        return LeadDescription(cells.last, season, lead + age, scaled, *features, shift)
+        return LeadDescription(cells.last, season, lead + age, scaled, seen, restless, shift)
 
     def _of_neighbors(self, cells: "_Cells") -> Iterator[np.ndarray]:
         """Their moves since the column was last read; then where each is, and its latest move."""
@@ -169,7 +169,7 @@ def _whole_rows(digest: Digest, asked: Questions) -> np.ndarray:
 
 
 def _running(values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-    total = np.zeros((len(values) + 1, values.shape[1]), dtype)
+    total: np.ndarray = np.zeros((len(values) + 1, values.shape[1]), dtype)
     np.cumsum(values, 0, dtype, total[1:])
     return total
 

@@ -1,13 +1,11 @@
 """Fitting a whole forecast to a user's records."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from pyg_imts.parallel import single_threaded
 from pyg_imts.series.fit_table_model import known_edges
 from pyg_imts.series.forecasting import validation
 from pyg_imts.series.forecasting.blend import GuessWeights
@@ -47,7 +45,6 @@ class FittedForecaster(NamedTuple):
         return self.model.signals.table
 
 
-@single_threaded()
 def fit_forecast(
     table: TableModel,
     rows: TimedRows,
@@ -62,9 +59,8 @@ def fit_forecast(
     signals, readings = Signals.fit(table, rows), History(rows, table.timeline)
     history, reach = signals.history(rows), pace.reach(horizon) / table.timeline.step
     validation.check_history(readings, horizon, min(reach, horizon))
-    columns = {name: getattr(signals, name) for name in ("is_target", "is_known", "is_mean")}
-    syllabus = partial(Syllabus, history, reach=reach, **columns)
-    everything = syllabus(np.arange(len(rows.values)))
+    roles = signals.is_target, signals.is_known, signals.is_mean
+    everything = Syllabus(history, np.arange(len(rows.values)), reach, *roles)
     if not everything.num_readings:
         raise ValueError("There is nothing to forecast: only covariates have readings")
     is_short = len(rows.values) < _MIN_AUTO_ROWS or everything.num_readings < _MIN_AUTO_READINGS
@@ -84,7 +80,7 @@ def fit_forecast(
     cells = min(min(_SCORED_CELLS, _CELLS_A_SECOND * budget.seconds) / density, _HELD_CELLS)
     count = max(int(cells / (horizon * rows.values.shape[1] * max(len(folds), 1))), _FEWEST_ORIGINS)
     for fold in folds:
-        taught, held = syllabus(fold.taught), syllabus(fold.held)
+        taught, held = (replace(everything, rows=each) for each in (fold.taught, fold.held))
         if taught.can_teach(rng) and held.can_teach(rng):
             predictor, digest = learn(taught, held)
             origin = np.sort(rng.permutation(fold.origins)[:count])
@@ -94,15 +90,17 @@ def fit_forecast(
     if not any(sketch.wanted.any() for sketch in sketches):
         raise ValueError(
             "Too little history: the readings are too few, or too far apart, to validate a "
-            f"horizon of {horizon:,} rows"
+            f"horizon of {horizon:,}"
         )
-    model, scores = _calibrated(
-        partial(ForecastModel, signals, pace, horizon, predictor),
-        validation.as_one_sketch(sketches),
-        history,
-        readings,
-        settings.is_guarded,
-    )
+    sketch = validation.as_one_sketch(sketches)
+    lead = history.leads(sketch.origin[:, None], sketch.clocks)
+    answers, truth = history.around(sketch.origin, lead), readings.around(sketch.origin, lead)
+    is_scored = sketch.wanted & ~np.isnan(truth)
+    evidence = validation.independent_errors(history, sketch.origin, is_scored)
+    blend = _fit_blend(sketch, answers, signals.is_mean, evidence, settings.is_guarded)
+    model = ForecastModel(signals, pace, horizon, predictor, blend)
+    model.spread = _fit_spread(model, sketch, readings, truth, evidence)
+    scores = validation.scores_by_step(model, sketch, readings, truth)
     model.predictor = learn(everything, everything, network)[0]
     return FittedForecaster(settings.name, model, scores)
 
@@ -118,38 +116,31 @@ def _sketch(
     return Sketch(origin, clocks, wanted, predictor.draft(digest, origin, clocks, wanted))
 
 
-def _calibrated(
-    with_blend: partial[ForecastModel],
-    sketch: Sketch,
-    history: History,
-    readings: History,
-    is_guarded: bool,
-) -> tuple[ForecastModel, dict[str, np.ndarray]]:
-    signals, (_, step, column) = with_blend.args[0], np.nonzero(sketch.wanted)
-    lead = history.leads(sketch.origin[:, None], sketch.clocks)
-    scores, truth = history.around(sketch.origin, lead), readings.around(sketch.origin, lead)
-    evidence = validation.independent_errors(
-        history, sketch.origin, sketch.wanted & ~np.isnan(truth)
+def _fit_blend(
+    sketch: Sketch, answers: np.ndarray, is_mean: np.ndarray, evidence: np.ndarray, is_guarded: bool
+) -> GuessWeights:
+    errors, (_, step, column) = (
+        sketch.draft.guesses - answers[sketch.wanted],
+        sketch.wanted.nonzero(),
     )
-
-    errors = sketch.draft.guesses - scores[sketch.wanted]
     seen, wait = ~np.isnan(errors[0]), sketch.draft.waits(step, len(evidence))
-    if is_guarded:
-        blend = GuessWeights.fit(
-            errors[:, seen], wait[seen], column[seen], signals.is_mean, evidence
-        )
-    else:
-        blend = GuessWeights.alone(errors[:, seen], column[seen], signals.is_mean)
-    model, blended = with_blend(blend), blend(sketch.draft.guesses, wait, column)
+    if not is_guarded:
+        return GuessWeights.alone(errors[:, seen], column[seen], is_mean)
+    return GuessWeights.fit(errors[:, seen], wait[seen], column[seen], is_mean, evidence)
 
-    course = model.course(sketch, blended, readings)
+
+def _fit_spread(
+    model: ForecastModel, sketch: Sketch, readings: History, truth: np.ndarray, evidence: np.ndarray
+) -> Spread:
+    signals, (_, step, column) = model.signals, sketch.wanted.nonzero()
+    scores = model.blend(sketch.draft.guesses, sketch.draft.waits(step, model.horizon), column)
+    course = model.course(sketch, scores, readings)
     # Nothing foretells a counter's replacement, which would drown all its other errors.
-    truth[(truth < course.floor) & (course.dropped == 0)] = np.nan
-    errors = (truth - course.values)[sketch.wanted]
+    is_replaced = (truth < course.floor) & (course.dropped == 0)
+    errors = np.where(is_replaced, np.nan, truth - course.values)[sketch.wanted]
     seen, unit = ~np.isnan(errors), model.predictor.describer.unit * signals.scale
-    unrest = model.unrest(sketch.draft, blended, column)[:, seen]
+    unrest = model.unrest(sketch.draft, scores, column)[:, seen]
     is_amount = signals.table.kinds.mask("amount", len(signals.table.given.labels))
     zeros = zeros_by_forecast(course.values, truth, is_amount & signals.is_target)
     sizes = unit, signals.table.scaler.scale.numpy(), zeros
-    model.spread = Spread.fit(errors[seen], unrest, step[seen], column[seen], evidence, *sizes)
-    return model, validation.scores_by_step(model, sketch, readings, truth)
+    return Spread.fit(errors[seen], unrest, step[seen], column[seen], evidence, *sizes)

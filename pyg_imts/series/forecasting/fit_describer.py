@@ -20,14 +20,17 @@ _MANY_RECORDS, _WIDEST_ROW = 200, 64
 def fit_describer(
     history: History, syllabus: Syllabus, periods: np.ndarray, known: Tensor | None
 ) -> LeadDescriber:
-    """From the rows of the `syllabus`. `known` is a sparse `[D, D]` of the user's edges."""
+    """From the rows of the `syllabus`. `known` is a sparse `[D, D]` of the user's edges.
+
+    The number of features follows from the whole table, so a network outlives a fit to more rows.
+    """
     rows, values, timeline = syllabus.rows, history.values, history.timeline
     some = _spread(rows, _CALENDAR_ROWS)
     days_a_step = 1 / timeline.steps_a_day if timeline.steps_a_day else 0.0
     level = Cycles.fit(_detrended(history, some), history.day[some], days_a_step, years=2)
     counts = np.isfinite(values[rows]).sum(0)
     waits = (len(rows) / counts.clip(min=1)).astype(np.float32)
-    spans, records = history.spans, len(np.unique(history.first[rows]))
+    spans, records = history.spans, len(history.spans)
     longest = max(min(spans.max() / (1 if records > 4 else 3), 64 * syllabus.reach), 4)
     ladder = np.geomspace(2, longest, int(np.clip(np.log(longest) / np.log(2.2), 3, 8))).round()
     if len(periods):  # A mean over whole seasons holds none of their shape.
@@ -44,7 +47,7 @@ def fit_describer(
     unit, jitter = (np.where(each > 1e-6, each, 1).astype(np.float32) for each in (size, jitter))
 
     views = [_normalised(view) for view in (found.carried[some], change)]
-    count = min(_NEIGHBORS, values.shape[1] - 1, len(rows) // _ROWS_A_NEIGHBOR)
+    count = min(_NEIGHBORS, values.shape[1] - 1, len(values) // _ROWS_A_NEIGHBOR)
     neighbors = _most_related(views, np.ones(len(unit), bool), count, known)
     drivers = _most_related(views, syllabus.is_known, min(_DRIVERS, syllabus.is_known.sum()), known)
     signs, slopes = np.zeros((2, *neighbors.shape), np.float32)

@@ -12,6 +12,7 @@ from pyg_imts.data import SensorData
 from pyg_imts.limits import check_dense
 from pyg_imts.models import ImputationModel
 from pyg_imts.models.blueprint import Blueprint, EdgeList
+from pyg_imts.models.lead_corrector import correction_loss
 from pyg_imts.parallel import ahead
 from pyg_imts.series.forecasting.describer import Digest, LeadDescriber
 from pyg_imts.series.forecasting.fit_describer import fit_describer
@@ -29,6 +30,7 @@ from pyg_imts.training.schedule import Schedule
 _LINEAR_CELLS, _LINEAR_CELLS_A_COLUMN, _CELLS_A_READING = (60_000, 500_000), 12_000, 8
 _ROUND_CELLS, _VALIDATION_CELLS, _VALIDATION_BATCHES = 32_768, 30_000, 6
 _LINEAR_SHARES = 0.2, 0.75  # Of a time limit, by when the first fit ends and the second.
+_WORTH_MORE = 0.995
 _AGAIN, _GENTLER = 0.4, 0.5  # Of the steps and the learning rate, once all rows are learned from.
 
 
@@ -38,6 +40,7 @@ class PredictorFit:
     Attributes:
         following: The clocks `[O, H, 2]` of the rows after some origins.
         known: The user's graph, if any.
+        is_promising: The correcting network has not yet failed to gain on held-out rows.
     """
 
     table: TableModel
@@ -48,6 +51,7 @@ class PredictorFit:
     known: KnownEdges | None
     budget: Budget
     rng: np.random.Generator
+    is_promising: bool = True
 
     def __call__(
         self, syllabus: Syllabus, held: Syllabus, network: ImputationModel | None = None
@@ -83,9 +87,11 @@ class PredictorFit:
         syllabus: Syllabus,
         held: Syllabus,
     ) -> Predictor:
+        if not self.is_promising:  # Nothing could stop it from learning all rows by heart.
+            return predictor
         schedule = self.settings.cell_schedule(syllabus.num_readings)
         validation = predictor.batch(digest, held.draw(_VALIDATION_CELLS, self.rng), held.is_mean)
-        size, rng = distributed.share_of(schedule.batch_size), self.budget.for_batches(self.rng)
+        size, rng = distributed.share_of(schedule.batch_size), self._batch_draws()
 
         def rounds() -> Iterator[list[SensorData]]:
             while True:
@@ -105,6 +111,10 @@ class PredictorFit:
         with ahead(rounds()) as made:
             batches = (batch for each in made for batch in each)
             self._train(predictor, batches, [validation], schedule, is_new)
+        with torch.no_grad():
+            error = predictor.network.cpu().error(validation)
+        untrained = correction_loss(torch.zeros_like(validation.y), validation)
+        self.is_promising = bool(error < _WORTH_MORE * untrained)
         return predictor
 
     def _on_windows(
@@ -135,7 +145,7 @@ class PredictorFit:
                     continue
                 batch = predictor.windows(digest, origin, self.following(origin))
                 rows = taught.history.row_at(origin[:, None], batch.time.numpy())
-                batch.target_mask &= torch.from_numpy(np.isin(rows, taught.rows))[..., None, None]
+                batch.target_mask &= torch.from_numpy(taught.has_row[rows])[..., None, None]
                 yield batch
 
         scored = batches(held, 2 * schedule.batch_size, self.rng)
@@ -146,7 +156,7 @@ class PredictorFit:
             predictor.network = self._build(blueprint, facts, plain.describer)
             predictor.network.rehearse(validation[0])
         size = distributed.share_of(schedule.batch_size)
-        taught = batches(syllabus, size, self.budget.for_batches(self.rng))
+        taught = batches(syllabus, size, self._batch_draws())
         self._train(predictor, taught, validation, schedule, is_new)
         with torch.no_grad():
             predictor.network.conclude(validation)
@@ -165,6 +175,10 @@ class PredictorFit:
             steps = math.ceil(_AGAIN * schedule.steps)
             schedule = replace(schedule, steps=steps, lr=_GENTLER * schedule.lr, checks=1)
         self.budget.train(predictor.network, batches, validation, schedule, 1 + is_new)
+
+    def _batch_draws(self) -> np.random.Generator:
+        """Their own, since how many batches are made ahead is a matter of chance."""
+        return self.budget.for_batches(np.random.default_rng(self.rng.integers(2**32)))
 
     def _build(
         self, blueprint: Blueprint[ImputationModel], facts: dict[str, int], describer: LeadDescriber

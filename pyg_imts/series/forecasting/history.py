@@ -25,6 +25,10 @@ class Questions(NamedTuple):
     pair: np.ndarray
     column: np.ndarray
 
+    def cut(self, cells: slice) -> "Questions":
+        pairs, pair = np.unique(self.pair[cells], return_inverse=True)
+        return Questions._make([*(each[pairs] for each in self[:4]), pair, self.column[cells]])
+
 
 class History:
     """
@@ -50,7 +54,7 @@ class History:
         rows = np.arange(len(self.values), dtype=np.int32)[:, None]
         return np.maximum.accumulate(np.where(np.isnan(self.values), -1, rows))
 
-    @property
+    @cached_property
     def spans(self) -> np.ndarray:
         """Each record's length in usual steps."""
         starts = np.unique(self.first)

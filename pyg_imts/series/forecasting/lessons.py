@@ -45,6 +45,10 @@ class Syllabus:
         column, row = np.nonzero((~np.isnan(self.history.values[rows]) & self.is_target).T)
         return rows[row], np.bincount(column, minlength=len(self.is_target))
 
+    @cached_property
+    def has_row(self) -> np.ndarray:
+        return np.isin(np.arange(len(self.history.time)), self.rows)
+
     @property
     def num_readings(self) -> int:
         return len(self._readings[0])

@@ -50,7 +50,8 @@ class LinearForecast:
     ) -> Self:
         """To the changes `y` of `cells`, which are in order of time.
 
-        The last `doubtful` terms have a penalty of their own. Past `deadline`, columns get no weights of their own.
+        The last `doubtful` terms have a penalty of their own. Past `deadline`, all further columns
+        keep the shared weights.
         """
         count = int(np.clip(1 + np.log(reach + 1), 2, _MOST_KNOTS))
         knots = np.append(np.geomspace(1, reach + 1, count), 6 * (reach + 1))

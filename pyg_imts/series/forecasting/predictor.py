@@ -51,11 +51,8 @@ class Predictor:
     def _by_cell(self, digest: Digest, asked: Questions, network: ImputationModel | None) -> Draft:
         parts = []
         for start in range(0, max(len(asked.pair), 1), _CELLS_AT_ONCE):
-            some = slice(start, start + _CELLS_AT_ONCE)
-            pairs, pair = np.unique(asked.pair[some], return_inverse=True)
-            own = Questions(
-                *(each[pairs] for each in asked[:4]), pair, column := asked.column[some]
-            )
+            own = asked.cut(slice(start, start + _CELLS_AT_ONCE))
+            pair, column = own.pair, own.column
             cells = self.describer(digest, own, self.describer.level(own.day)[pair, column])
             change = corrected = self.linear(cells, column)
             if network is not None:

@@ -104,8 +104,8 @@ def _as_own(index: pd.Index, table: StackedTable) -> pd.Index:
 
 def _by_record(at: Any, table: StackedTable) -> tuple[np.ndarray, pd.Index]:
     """Each time's record, in ascending order, and the times."""
-    if isinstance(at, pd.DataFrame) and at.shape[1] == 2:
-        at = pd.MultiIndex.from_frame(at)
+    if isinstance(at, pd.DataFrame):
+        raise ValueError("Expected 'at' as times, or as a MultiIndex of records and times")
     if isinstance(at, pd.MultiIndex):
         ids = table.ids if table.carried_ids is None else table.carried_ids
         owner = ids.get_indexer(at.get_level_values(0))

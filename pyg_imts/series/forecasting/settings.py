@@ -69,6 +69,11 @@ class ForecasterSettings:
     def is_guarded(self) -> bool:
         return self.blueprint is None or self.blueprint.network.is_guarded
 
+    @property
+    def reads_windows(self) -> bool:
+        """Only such a network gains from several threads for each operator."""
+        return self.blueprint is not None and not self.blueprint.reads_features
+
     def cell_schedule(self, readings: int) -> Schedule:
         steps = math.ceil(self.effort * np.clip(readings / _READINGS_A_STEP, *_CELL_STEPS))
         return Schedule(**{"steps": steps, "window": 1, "batch_size": _BATCH_CELLS} | self.training)

@@ -18,7 +18,8 @@ They hold until there is evidence. A short stretch of rows never shows that erro
 series' own swings, so that power is all but fixed."""
 _POOLED_DOUBT, _OWN_DOUBT, _SHAPE_DOUBT = 15.0, 30.0, 40.0  # In independent errors.
 _ROUNDS, _LEAST, _BANDS, _MARGIN = 12, 0.03, 10, 0.5
-_SAMPLING, _DRY_BINS = 2.0, 8
+_SAMPLING, _DRY_BINS, _DRY_CELLS = 2.0, 8, 40
+_MEAN_SIZE = 0.8  # Of a normal error, in standard deviations.
 _LEAD, _STALENESS, _SWINGS = range(3)
 _FREE = slice(_STALENESS, _SWINGS + 1)  # These may go beyond all that validation saw.
 
@@ -89,8 +90,8 @@ class Spread:
         for each in np.unique(band[step]):
             found = np.quantile(needed[band[step] == each], _COVERAGES, axis=0).diagonal()
             gains[band == each] = _trusted(found, 1, evidence[band == each].sum(1).mean())
-        caution = 1 + _SAMPLING / (own + 1)
-        limits = np.vstack([limits, np.maximum(limits[1], np.log(deviation))])
+        caution = 1 + _SAMPLING / (own + 1).clip(min=2 * _SAMPLING)
+        limits = np.vstack([limits, np.log(_MEAN_SIZE * deviation)])
         return cls(weights, limits, _COVERAGES, ends, gains, caution, zeros)
 
     def __call__(
@@ -122,7 +123,7 @@ def zeros_by_forecast(forecast: np.ndarray, truth: np.ndarray, is_amount: np.nda
     for column in np.flatnonzero(is_amount):
         seen = ~np.isnan(truth[..., column])
         own, is_zero = forecast[..., column][seen], truth[..., column][seen] == 0
-        parts = np.array_split(own.argsort(), np.clip(len(own) // 40, 1, _DRY_BINS))
+        parts = np.array_split(own.argsort(), np.clip(len(own) // _DRY_CELLS, 1, _DRY_BINS))
         for number, part in enumerate(parts if len(own) else ()):
             top = own[part[-1]] if number < len(parts) - 1 else np.inf
             found[:, number, column] = top, is_zero[part].mean()

@@ -32,7 +32,7 @@ def check_history(history: History, horizon: int, reach: float) -> None:
         if len(history.spans) > 1:
             found += f", in records of at most {history.spans.max() + 1:,.0f} steps"
         raise ValueError(
-            f"Too little history to learn a horizon of {horizon:,} rows: that takes "
+            f"Too little history to learn a horizon of {horizon:,}: that takes "
             f"{max(_FEWEST_ROWS, 2 * horizon):,} rows in a series, and the table has {found}; "
             "give more rows or a shorter horizon"
         )
