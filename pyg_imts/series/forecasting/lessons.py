@@ -10,7 +10,7 @@ from pyg_imts.series.forecasting.history import History, Questions
 
 _EVENNESS = 0.5  # A column is drawn by this power of its readings, so rare ones are learned too.
 _EARLY = 1.3  # Short leads are drawn a little more often, since their errors are small.
-_CUT_SHORT, _SHORTEST = 0.1, 4.0
+_CUT_SHORT, _SHORTEST, _WARM_UP = 0.1, 4.0, 2
 _OVERSHOOT, _TRIES, _PROBES = 1.5, 4, 64
 
 
@@ -68,7 +68,11 @@ class Syllabus:
             lead = 0.5 + self.reach * rng.random(len(again)) ** _EARLY
             origin[again] = np.minimum(history.row_at(row[again], -lead), row[again] - 1)
         lead = history.time[row] - history.time[origin]
-        kept = (origin >= history.first[row]) & (lead <= _OVERSHOOT * self.reach + 1)
+        # A series is never forecast from its first rows again, which would mislead a short one.
+        is_series = len(history.spans) == 1
+        kept = (origin >= history.first[row] + _WARM_UP * is_series) & (
+            lead <= _OVERSHOOT * self.reach + 1
+        )
         row, column, origin, lead = (each[kept] for each in (row, column, origin, lead))
         length = _SHORTEST * (history.spans.max() / _SHORTEST + 1) ** rng.random(len(row))
         start = np.where(rng.random(len(row)) < _CUT_SHORT, history.row_at(origin, -length), 0)
