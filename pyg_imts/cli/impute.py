@@ -1,7 +1,6 @@
 """The arguments of `impute` and `stream`."""
 
 import io
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -13,31 +12,18 @@ from pyg_imts.cli.options import given, tell, text
 
 
 def impute(
-    sources: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="IN...", help="A text, Excel or Parquet table. Or several, or their folder."
-        ),
-    ],
-    output: Annotated[
-        Path, text("OUT", "Its extension picks the format. A folder for several.", "--output", "-o")
-    ],
+    sources: options.Sources,
+    output: options.OutputOrFolder,
     model: Annotated[str | None, text("M", "auto (default), gaussian, dynimts or sad.")] = None,
     causal: Annotated[
         bool, typer.Option("--causal", help="Fill each row from earlier ones.")
     ] = False,
     max_time: options.MaxTime = None,
     time: options.Time = None,
-    sensor: Annotated[
-        list[str] | None, text("COL", "In a long table, names the sensor. May repeat.")
-    ] = None,
-    record: Annotated[
-        list[str] | None, text("COL", "Names records, which are kept apart. May repeat.")
-    ] = None,
+    sensor: options.Sensors = None,
+    record: options.Records = None,
     ignore: options.Ignore = None,
-    readings: Annotated[
-        list[str] | None, text("COL", "Holds readings, whatever it looks like.", "--reading")
-    ] = None,
+    readings: options.Readings = None,
     na: options.Na = None,
     day_first: options.DayFirst = None,
     year_first: options.YearFirst = None,
@@ -46,45 +32,44 @@ def impute(
     insert_rows: Annotated[
         bool, typer.Option("--insert-rows", help="Add and fill the rows that the file skips.")
     ] = False,
-    resample: Annotated[str | None, text("STEP", "First take the mean of each step: 1h.")] = None,
+    resample: options.Resample = None,
     max_gap: Annotated[
         str | None, text("DURATION", "Leave longer gaps empty: 6h, or steps.")
     ] = None,
-    bounds: Annotated[
-        list[str] | None, text("[COL=]LOW:HIGH", "Limits for fills: rh=0:100. May repeat.")
-    ] = None,
+    bounds: options.Bounds = None,
     covariate: Annotated[list[str] | None, text("COL", "Used but not filled. May repeat.")] = None,
-    angle: Annotated[list[str] | None, options.kind("Holds degrees or compass points.")] = None,
-    counter: Annotated[list[str] | None, options.kind("Only rises, as a meter does.")] = None,
-    amount: Annotated[list[str] | None, options.kind("Is added up, as rain is.")] = None,
-    category: Annotated[list[str] | None, options.kind("Holds states or codes.")] = None,
-    statistic: Annotated[
-        str | None, text("S", "median or mean for all fills. With auto, amounts get means.")
-    ] = None,
-    positions: Annotated[
-        Path | None, text("FILE", "The sensors' coordinates, which give a graph.")
-    ] = None,
+    angle: options.Angle = None,
+    counter: options.Counter = None,
+    amount: options.Amount = None,
+    category: options.Category = None,
+    statistic: options.Statistic = None,
+    trust: options.Trust = None,
+    repair: options.Repair = False,
+    positions: options.Positions = None,
     edges: options.Edges = None,
     intervals: Annotated[Path | None, text("FILE", "Write 90% intervals here.")] = None,
-    mask: Annotated[Path | None, text("FILE", "Write 1 for each filled cell here.")] = None,
-    report: Annotated[Path | None, text("FILE.html", "Write a page of plots here.")] = None,
-    save: Annotated[Path | None, text("MODEL", "Write the fitted model here.")] = None,
-    load: Annotated[Path | None, text("MODEL", "Use this model instead of fitting.")] = None,
+    mask: Annotated[
+        Path | None, text("FILE", "Write 1 for each filled gap here, and 2 for each repair.")
+    ] = None,
+    report: options.Report = None,
+    every_column: options.EveryColumn = False,
+    save: options.Save = None,
+    load: options.Load = None,
     checkpoint: options.CheckpointFile = None,
     seed: options.Seed = None,
     device: options.Device = None,
 ) -> None:
     """Fill the gaps of a table, keeping its layout and every reading."""
-    kinds = {"angles": angle, "counters": counter, "amounts": amount, "categories": category}
     settings = given(
         model=model,
         causal=causal or None,
         max_time=max_time,
         max_gap=int(max_gap) if max_gap and max_gap.isdigit() else max_gap,
-        bounds=bounds and dict(map(_parse_bounds, bounds)),
+        bounds=options.parse_bounds(bounds),
         covariates=covariate,
-        **{name: [] if each == ["none"] else each for name, each in kinds.items()},
+        **options.named_kinds(angle, counter, amount, category),
         statistic=statistic,
+        trusted=options.trusted(trust),
         checkpoint=checkpoint,
         random_state=seed,
         device=device,
@@ -92,25 +77,20 @@ def impute(
     reading = given(time=time, sensor=sensor, record=record, ignore=ignore, readings=readings)
     reading |= given(na=na, day_first=day_first, year_first=year_first, decimal=decimal)
     reading |= given(sheet=sheet, insert_rows=insert_rows or None, resample=resample)
+    options.check_report(report, every_column)
     from pyg_imts.cli.impute_steps import impute_file
     from pyg_imts.io.output import Outputs
 
     outputs = Outputs(output, intervals, mask, save, report)
-    if outcome := impute_file(sources, outputs, reading, settings, positions, load, edges):
+    if outcome := impute_file(sources, outputs, reading, settings, positions, load, edges, repair):
         tell(outcome.summary)
         if report is not None and outcome.table is not None and outcome.tables is not None:
             from pyg_imts.report import write_report
 
-            frame, filled, ends = outcome.tables
+            frame, filled, ends, flags = outcome.tables
             title = ", ".join(source.name for source in sources[:3])
-            write_report(outcome.imputer, frame, report, title, filled, ends, outcome.table)
-
-
-def _parse_bounds(option: str) -> tuple[str | None, tuple[float | None, ...]]:
-    number = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?"
-    if not (match := re.fullmatch(rf"(?:(.+)=)?{number}:{number}", option)):
-        raise ValueError(f"Expected --bounds like rh=0:100, rain=0: or 0:500, got {option!r}")
-    return match[1], tuple(float(end) if end else None for end in match.groups()[1:])
+            results = filled, ends, outcome.table, flags
+            write_report(outcome.imputer, frame, report, title, *results, every_column)
 
 
 def stream(
@@ -118,6 +98,7 @@ def stream(
     state: Annotated[
         Path | None, text("FILE", "Resume from this file if it exists, and keep the state in it.")
     ] = None,
+    repair: options.Repair = False,
     time: options.Time = None,
     ignore: options.Ignore = None,
     na: options.Na = None,
@@ -125,7 +106,10 @@ def stream(
     year_first: options.YearFirst = None,
     decimal: options.Decimal = None,
 ) -> None:
-    """Fill rows from standard input, after their header, and print each at once."""
+    """Fill rows from standard input, after their header, and print each at once.
+
+    Faulty readings are named on standard error.
+    """
     from pyg_imts.cli.stream_steps import stream_lines
 
     # Whatever the system's code page. Other bytes and line ends pass through as they are.
@@ -134,7 +118,7 @@ def stream(
             file.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     reading = given(time=time, ignore=ignore, na=na, decimal=decimal)
     reading |= given(day_first=day_first, year_first=year_first)
-    stream_lines(model, sys.stdin, sys.stdout, reading, state)
+    stream_lines(model, sys.stdin, sys.stdout, reading, state, repair)
 
 
 COMMANDS = (impute, stream)

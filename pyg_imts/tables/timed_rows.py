@@ -47,8 +47,12 @@ class TimedRows(NamedTuple):
 
 def as_given(values: np.ndarray, table: StackedTable, columns: Columns) -> Any:
     """`values`, which are laid out as `TimedRows.of` the table, in the form that it came in."""
-    rows = table.order.argsort(kind="stable")
-    return table.restore(values[np.ix_(rows, places_of(table, columns))])
+    return table.restore(in_given_order(values, table, columns))
+
+
+def in_given_order(values: np.ndarray, table: StackedTable, columns: Columns) -> np.ndarray:
+    """The same `values`, laid out as the table's frame."""
+    return values[np.ix_(table.order.argsort(kind="stable"), places_of(table, columns))]
 
 
 def places_of(table: StackedTable, columns: Columns) -> np.ndarray:

@@ -39,6 +39,12 @@ class Form(ABC):
     def restore(self, values: np.ndarray, is_reading: np.ndarray) -> list[Any]:
         """What was given, with `values` in the columns of `frame` that `is_reading` marks."""
 
+    def restore_names(
+        self, codes: np.ndarray, is_reading: np.ndarray, names: np.ndarray
+    ) -> list[Any]:
+        """As `restore`, with the text that the `codes` stand for."""
+        return self.restore(names[codes], is_reading)
+
     @abstractmethod
     def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
         """Other rows in its own type. `frame` is laid out as its own, in records of `lengths`."""

@@ -58,6 +58,12 @@ class ArrowForm(Form):
             _with_columns(self._given, pd.DataFrame(values, None, self.frame.columns[is_reading]))
         ]
 
+    def restore_names(
+        self, codes: np.ndarray, is_reading: np.ndarray, names: np.ndarray
+    ) -> list[Any]:
+        columns = pd.DataFrame(names[codes], None, self.frame.columns[is_reading], "string")
+        return [_with_columns(self._given, columns)]
+
     def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
         frame = frame.reset_index(drop=frame.index.name is None)[self._given.columns]
         new = _as_backend(frame, self._given)

@@ -91,6 +91,13 @@ class SensorDataForm(Form):
             results.append(out)
         return results
 
+    def restore_names(
+        self, codes: np.ndarray, is_reading: np.ndarray, names: np.ndarray
+    ) -> list[Any]:
+        """A tensor holds no text, so each item gives an array shaped as its `x`."""
+        items = self.restore(codes.astype(float), is_reading)
+        return [names[item.x.long().cpu().numpy()] for item in items]
+
     def like(self, frame: pd.DataFrame, lengths: list[int]) -> list[Any]:
         """Each keeps what does not run along time, such as its graph. A batch stays a batch."""
         grids = torch.from_numpy(self._columns.to_grid(frame.to_numpy())).split(lengths)
