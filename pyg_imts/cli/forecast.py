@@ -32,6 +32,7 @@ def forecast(
     covariate: Annotated[
         list[str] | None, text("COL", "Is known ahead, in the file's last rows. May repeat.")
     ] = None,
+    trust: options.Trust = None,
     angle: options.Angle = None,
     counter: options.Counter = None,
     amount: options.Amount = None,
@@ -54,6 +55,7 @@ def forecast(
         max_time=max_time,
         bounds=options.parse_bounds(bounds),
         covariates=covariate,
+        trusted=options.trusted(trust),
         **options.named_kinds(angle, counter, amount, category),
         statistic=statistic,
         checkpoint=checkpoint,

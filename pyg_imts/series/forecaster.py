@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pyg_imts.data.columns import Columns
+from pyg_imts.data.columns import Columns, select
 from pyg_imts.estimator import Estimator
 from pyg_imts.limits import check_size
 from pyg_imts.parallel import single_threaded
@@ -38,7 +38,7 @@ class Forecaster(Estimator[FittedForecaster]):
         model: `"auto"` (a linear forecast and a correcting network), `"linear"`, `"dynimts"`, or
             the class of your own `torch.nn.Module`.
         covariates: Columns, sensors or variables that are known in the future, and not forecast.
-            A table then ends with rows that hold only those.
+            A table then ends with rows that hold only those. They are always `trusted`.
         statistic: `"auto"` forecasts the means of amounts, so that they add up, and the medians of
             the rest. `"median"` and `"mean"` apply to all columns.
 
@@ -62,6 +62,7 @@ class Forecaster(Estimator[FittedForecaster]):
         max_time: float | None = None,
         model_params: Mapping[str, Any] | None = None,
         covariates: Collection[Hashable] = (),
+        trusted: Collection[Hashable] | bool = (),
         bounds: Any = None,
         statistic: str = "auto",
         angles: Collection[Hashable] | str = "auto",
@@ -83,6 +84,7 @@ class Forecaster(Estimator[FittedForecaster]):
         self.max_time = max_time
         self.model_params = model_params
         self.covariates = covariates
+        self.trusted = trusted
         self.bounds = bounds
         self.statistic = statistic
         self.angles = angles
@@ -106,13 +108,15 @@ class Forecaster(Estimator[FittedForecaster]):
         params = self.get_params(deep=False)
         budget = Budget.of(params)
         table = self._read(X, lambda frame: Vocabulary.fit(frame, self.categories, self.angles))
-        graph = SensorGraph.of(table, Columns(table.frame.columns.tolist()), positions, edges)
-        model, rows = unfitted_table_model(table, True, params | {"max_gap": None}, graph)
+        labels = table.frame.columns.tolist()
+        graph = SensorGraph.of(table, Columns(labels), positions, edges)
+        options = params | {"max_gap": None, "trusted": self._trusted(labels)}
+        model, rows = unfitted_table_model(table, True, options, graph)
         pace = Pace.fit(rows, model.timeline)
         horizon = horizon_rows(self.horizon, pace, table.as_times(np.zeros(0)))
         threads = nullcontext() if settings.reads_windows else single_threaded()
         with budget.fitting(params, [*rows, *graph_arrays(graph)]) as rng, threads:
-            rows = model.usable(rows)[0]
+            rows = rows._replace(values=model.kinds.encode(rows.values))
             self.fitted_ = fit_forecast(model, rows, pace, horizon, settings, graph, budget, rng)
         return self
 
@@ -211,6 +215,13 @@ class Forecaster(Estimator[FittedForecaster]):
         index = pd.MultiIndex.from_arrays([*levels, steps], names=[*names, "step"])
         scores = self._fitted.validation
         return pd.DataFrame({name: each.T[kept].ravel() for name, each in scores.items()}, index)
+
+    def _trusted(self, labels: list[Hashable]) -> list[Hashable] | bool:
+        """A planned value is no fault, and checking one would read the later readings beside it."""
+        chosen = select(labels, self.covariates, "covariates")
+        is_switch = isinstance(self.trusted, bool | np.bool_)
+        chosen |= self.trusted if is_switch else select(labels, self.trusted, "trusted")
+        return bool(chosen.all()) or [labels[column] for column in np.flatnonzero(chosen)]
 
     def _read(
         self, X: Any, words: Vocabulary | Callable[[pd.DataFrame], Vocabulary]

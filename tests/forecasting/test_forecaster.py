@@ -179,6 +179,12 @@ def test_a_new_level_is_kept_and_leaves_the_others_alone(process, auto):
     assert (found - usual)[["b", "c"]].abs().max(axis=None) < 1
 
 
+def test_a_wild_last_reading_is_not_followed(process, auto):
+    wild, gap = process[0][:300].copy(), process[0][:300].copy()
+    wild.iloc[-1, 0], gap.iloc[-1, 0] = 9999, np.nan
+    pd.testing.assert_frame_equal(auto.predict(wild), auto.predict(gap))
+
+
 def test_a_short_monthly_table_keeps_its_trend_and_its_season():
     month, rng = np.arange(72), np.random.default_rng(0)
     sales = 300 + 2 * month + 20 * np.cos(month * np.pi / 6) + rng.standard_normal(72)
