@@ -18,7 +18,7 @@ from pyg_imts.series.forecasting.lessons import Syllabus
 from pyg_imts.series.forecasting.predictor import Predictor
 from pyg_imts.series.forecasting.settings import ForecasterSettings
 from pyg_imts.series.forecasting.signals import Signals
-from pyg_imts.series.forecasting.spread import Spread, zeros_by_forecast
+from pyg_imts.series.forecasting.spread import Misses, Spread, zeros_by_forecast
 from pyg_imts.series.table_model import TableModel
 from pyg_imts.tables.pace import Pace
 from pyg_imts.tables.sensor_graph import SensorGraph
@@ -85,7 +85,8 @@ def fit_forecast(
             predictor, digest = learn(taught, held)
             origin = np.sort(rng.permutation(fold.origins)[:count])
             sketches.append(_sketch(predictor, digest, signals, origin, following(origin)))
-            network = predictor.network
+            network, origin = predictor.network, np.sort(rng.permutation(fold.taught)[: count // 2])
+            earlier = _sketch(predictor, digest, signals, origin, following(origin))
             del digest
     if not any(sketch.wanted.any() for sketch in sketches):
         raise ValueError(
@@ -100,6 +101,8 @@ def fit_forecast(
     blend = _fit_blend(sketch, answers, signals.is_mean, evidence, settings.is_guarded)
     model = ForecastModel(signals, pace, horizon, predictor, blend)
     model.spread = _fit_spread(model, sketch, readings, truth, evidence)
+    if is_costly:  # A small table's own rows are learned too well to tell anything.
+        model.spread.widen(_errors(model, earlier, readings)[1])
     scores = validation.scores_by_step(model, sketch, readings, truth)
     model.predictor = learn(everything, everything, network)[0]
     return FittedForecaster(settings.name, model, scores)
@@ -132,15 +135,22 @@ def _fit_blend(
 def _fit_spread(
     model: ForecastModel, sketch: Sketch, readings: History, truth: np.ndarray, evidence: np.ndarray
 ) -> Spread:
-    signals, (_, step, column) = model.signals, sketch.wanted.nonzero()
+    signals, table = model.signals, model.signals.table
+    forecasts, errors = _errors(model, sketch, readings)
+    is_amount = table.kinds.mask("amount", len(table.given.labels))
+    zeros = zeros_by_forecast(forecasts, truth, is_amount & signals.is_target)
+    unit = model.predictor.describer.unit * signals.scale
+    return Spread.fit(errors, evidence, unit, table.scaler.scale.numpy(), zeros)
+
+
+def _errors(model: ForecastModel, sketch: Sketch, readings: History) -> tuple[np.ndarray, Misses]:
+    """The encoded forecasts `[O, H, D]`, and how far the readings lie from them."""
+    _, step, column = sketch.wanted.nonzero()
+    truth = readings.around(sketch.origin, readings.leads(sketch.origin[:, None], sketch.clocks))
     scores = model.blend(sketch.draft.guesses, sketch.draft.waits(step, model.horizon), column)
     course = model.course(sketch, scores, readings)
     # Nothing foretells a counter's replacement, which would drown all its other errors.
     is_replaced = (truth < course.floor) & (course.dropped == 0)
     errors = np.where(is_replaced, np.nan, truth - course.values)[sketch.wanted]
-    seen, unit = ~np.isnan(errors), model.predictor.describer.unit * signals.scale
-    unrest = model.unrest(sketch.draft, scores, column)[:, seen]
-    is_amount = signals.table.kinds.mask("amount", len(signals.table.given.labels))
-    zeros = zeros_by_forecast(course.values, truth, is_amount & signals.is_target)
-    sizes = unit, signals.table.scaler.scale.numpy(), zeros
-    return Spread.fit(errors[seen], unrest, step[seen], column[seen], evidence, *sizes)
+    parts = errors, model.unrest(sketch.draft, scores, column), step, column
+    return course.values, Misses._make(each[..., ~np.isnan(errors)] for each in parts)

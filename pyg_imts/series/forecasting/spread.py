@@ -1,7 +1,7 @@
 """How far readings fall from their forecasts, by column, step and the unrest before them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,12 +16,21 @@ _EXPECTED = [0.3, 0.3, 0.9, 0.1, 0.15, 0.15, 0.15]
 
 They hold until there is evidence. A short stretch of rows never shows that errors grow with the
 series' own swings, so that power is all but fixed."""
-_POOLED_DOUBT, _OWN_DOUBT, _SHAPE_DOUBT = 15.0, 30.0, 40.0  # In independent errors.
+_POOLED_DOUBT, _OWN_DOUBT, _SHAPE_DOUBT = 15.0, 30.0, 300.0  # In independent errors.
 _ROUNDS, _LEAST, _BANDS, _MARGIN = 12, 0.03, 10, 0.5
-_SAMPLING, _DRY_BINS, _DRY_CELLS = 2.0, 8, 40
+_SAMPLING, _WIDEST, _DRY_BINS, _DRY_CELLS = 2.0, 1.5, 8, 40
+_ALLOWANCE = 1.03  # Later rows are never quite like those that were held out.
 _MEAN_SIZE = 0.8  # Of a normal error, in standard deviations.
 _LEAD, _STALENESS, _SWINGS = range(3)
 _FREE = slice(_STALENESS, _SWINGS + 1)  # These may go beyond all that validation saw.
+
+
+class Misses(NamedTuple):
+    errors: np.ndarray
+    """`[M]`, each a reading less its forecast."""
+    features: np.ndarray
+    step: np.ndarray
+    column: np.ndarray
 
 
 @dataclass
@@ -48,20 +57,18 @@ class Spread:
     @classmethod
     def fit(
         cls,
-        errors: np.ndarray,
-        features: np.ndarray,
-        step: np.ndarray,
-        column: np.ndarray,
+        misses: Misses,
         evidence: np.ndarray,
         unit: np.ndarray,
         deviation: np.ndarray,
         zeros: np.ndarray,
     ) -> Self:
-        """For `errors` `[M]`, each a reading less its forecast.
+        """`evidence` `[H, D]` counts the independent `misses`.
 
-        `evidence` `[H, D]` counts the independent ones. `unit` `[D]` is a first guess of their
-        size, and `deviation` their size if nothing were known.
+        `unit` `[D]` is a first guess of their size, and `deviation` their size if nothing were
+        known.
         """
+        errors, features, step, column = misses
         width, own = len(unit), evidence.mean(0)
         counts = np.bincount(column, minlength=width)
         usual = (np.bincount(column, np.abs(errors), width) + unit / 4) / (counts + 1 / 4)
@@ -90,7 +97,7 @@ class Spread:
         for each in np.unique(band[step]):
             found = np.quantile(needed[band[step] == each], _COVERAGES, axis=0).diagonal()
             gains[band == each] = _trusted(found, 1, evidence[band == each].sum(1).mean())
-        caution = 1 + _SAMPLING / (own + 1).clip(min=2 * _SAMPLING)
+        caution = _ALLOWANCE + _SAMPLING / (own + 1).clip(min=2 * _SAMPLING)
         limits = np.vstack([limits, np.log(_MEAN_SIZE * deviation)])
         return cls(weights, limits, _COVERAGES, ends, gains, caution, zeros)
 
@@ -110,6 +117,18 @@ class Spread:
         shares *= wanted / wanted.clip(known[0], known[-1])
         reaches = np.maximum.accumulate(self.ends[:, column] * self.gains[step], -1)
         return reaches @ shares * np.exp(logs) * self.caution[column]
+
+    def widen(self, misses: Misses) -> None:
+        """So that it holds these too, which may be of a wilder season than the others."""
+        errors, features, step, column = misses
+        band, gains = bands_of(len(self.gains), _BANDS), self.gains.copy()
+        for number, coverage in enumerate(self.coverages):
+            below, above = self(features, step, column, coverage) / self.caution[column]
+            needed = np.maximum(-errors / below, errors / above)
+            for each in np.unique(band[step]):
+                found = np.quantile(needed[band[step] == each], coverage)
+                gains[band == each, number] *= found.clip(1, _WIDEST)
+        self.gains = gains
 
     def may_be_zero(self, forecast: np.ndarray, coverage: float) -> np.ndarray:
         """For amounts `[..., D]`: whether zero is too likely to be left out of an interval."""
