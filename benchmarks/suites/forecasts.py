@@ -13,7 +13,11 @@ SUITES = {
     ),
     "icu-forecasts": Suite(
         "The second day of an ICU stay",
-        [Job(("p12-forecast",), model) for model in ("mean", "last-value", "auto")],
+        [
+            Job((name,), model)
+            for name in ("p12-forecast", "p12-forecast-dev")
+            for model in ("mean", "last-value", "auto")
+        ],
         ("mse", "mae"),
         quoted=("GRU-D", "t-PatchGNN", "GraFITi"),
     ),

@@ -193,17 +193,14 @@ class StackedTable:
         """
         sensors, rows = None, np.arange(len(owner))
         if self._events is not None:
-            sensors = self.frame.columns.unique(0)
-            rows, sensors = (
-                rows.repeat(len(sensors)),
-                sensors[np.tile(range(len(sensors)), len(rows))],
-            )
+            names = self.frame.columns.unique(0)
+            rows, sensor = np.divmod(np.arange(len(owner) * len(names)), len(names))
+            sensors = names[sensor]
         readings = pd.DataFrame(values.reshape(len(rows), -1), columns=self._given_columns)
         readings, owner = self.vocabulary.spelled(readings), owner[rows]
         source = np.arange(sum(len(form.frame) for form in self._forms))[self._sources]
         source = source[np.unique(self.owner, return_index=True)[1]][owner]
-        times, results, start = times[rows], [], 0
-        first_record = 0
+        times, results, start, first_record = times[rows], [], 0, 0
         for number, form in enumerate(self._forms):
             records = len(self) if self.is_long else len(form.lengths)
             own = slice(*owner.searchsorted([first_record, first_record + records]))

@@ -121,6 +121,7 @@ def test_times_can_be_asked_for_by_record(fitted):
     assert found.index.equals(at)
     expected = [forecasts[0].iloc[2], [0.75, 0.25, 0] @ forecasts[1]]
     np.testing.assert_allclose(found, expected, rtol=1e-6)
+    assert [len(each) for each in forecaster.predict(records, at=[[], [between]])] == [0, 1]
     pd.testing.assert_frame_equal(forecaster.predict(records[0], horizon="2h"), forecasts[0][:2])
     assert forecaster.backtest(long(records), stride=50).index.unique("record").tolist() == [
         "y",

@@ -11,8 +11,7 @@ from pyg_imts.series.forecasting.history import History, Questions
 from pyg_imts.tables.timeline import EPOCH_WEEKDAY
 
 _FARTHEST = 1e4  # In usual changes.
-_MOST_UNREST = 1.5
-_PATIENCE = 12  # The usual waits after which a carried reading counts half.
+_PATIENCE = 12.0
 
 
 class Digest(NamedTuple):
@@ -65,6 +64,8 @@ class LeadDescriber:
         slopes: `[D, K]`, what their changes say about the column's own.
         drivers: `[D, C]`, the related columns that are known in the future.
         reads_row: The network sees all columns, which many records make safe.
+        patience: The usual waits after which a carried reading counts half.
+        most_unrest: The log of the most that one measure of unrest exceeds the main one by.
     """
 
     level: Cycles
@@ -80,6 +81,8 @@ class LeadDescriber:
     slopes: np.ndarray
     drivers: np.ndarray
     reads_row: bool
+    patience: float = _PATIENCE
+    most_unrest: float = 1.5
 
     @property
     def num_doubtful(self) -> int:
@@ -87,7 +90,7 @@ class LeadDescriber:
         return 2 * self.neighbors.shape[1] + 1
 
     def digest(self, history: History) -> Digest:
-        return digest_of(history, self.level, self.usual_waits, self.periods)
+        return digest_of(history, self.level, self.usual_waits, self.periods, self.patience)
 
     def __call__(self, digest: Digest, asked: Questions, level: np.ndarray) -> LeadDescription:
         """`level` `[M]` is the calendar's at the cells."""
@@ -121,7 +124,7 @@ class LeadDescriber:
             context += list(_whole_rows(digest, asked)[asked.pair].T)
         unrest = [np.log(lead + 0.5), np.log1p(age / (lead + 0.5))]
         relative = [*moves[[brief, long]], *misses[[brief, -1]], *scatter] - misses[long]
-        unrest += [misses[long], *relative.clip(max=_MOST_UNREST), height, *clock[:4]]
+        unrest += [misses[long], *relative.clip(max=self.most_unrest), height, *clock[:4]]
         seen, restless = (np.array(each, np.float32) for each in (context, unrest))
         shift = np.abs(means[len(means) // 2 - 1] - means[-1]) / unit
         return LeadDescription(cells.last, season, lead + age, scaled, seen, restless, shift)
@@ -138,7 +141,11 @@ class LeadDescriber:
 
 
 def digest_of(
-    history: History, calendar: Cycles, usual_waits: np.ndarray, periods: np.ndarray
+    history: History,
+    calendar: Cycles,
+    usual_waits: np.ndarray,
+    periods: np.ndarray,
+    patience: float = _PATIENCE,
 ) -> Digest:
     level = calendar(history.day).astype(np.float32)
     anomalies, latest = history.values - level, history.latest
@@ -154,7 +161,7 @@ def digest_of(
         is_known = seen & is_read[back] & (back >= history.first)[:, None]
         totals[-1] = _running(np.where(is_known, np.abs(carried - carried[back]), moves))
     overdue = (history.time[:, None] - history.time[latest]).astype(np.float32) / usual_waits
-    carried /= 1 + (overdue / _PATIENCE) ** 2
+    carried /= 1 + (overdue / patience) ** 2
     return Digest(history, level, carried, *totals)
 
 
@@ -163,9 +170,8 @@ def _whole_rows(digest: Digest, asked: Questions) -> np.ndarray:
     history, source = digest.history, digest.history.latest[asked.origin]
     age = (history.time[asked.origin, None] - history.time[source]).astype(np.float32)
     is_read = source >= asked.first[:, None]
-    return np.hstack([digest.carried[asked.origin], (1 + np.abs(age)) ** -0.3]) * np.tile(
-        is_read, 2
-    )
+    parts = digest.carried[asked.origin], (1 + np.abs(age)) ** -0.3
+    return np.hstack([part * is_read for part in parts])
 
 
 def _running(values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
@@ -267,4 +273,4 @@ def _clock(day: np.ndarray, periods: np.ndarray, history: History) -> np.ndarray
     if steps_a_day >= 1 and len(periods):
         weekday = np.floor(day + EPOCH_WEEKDAY + 1e-6) % 7
         features += [weekday >= 5, weekday == 6, weekday == 0]
-    return np.array(features, np.float32).reshape(-1, len(day))
+    return np.array(features, np.float32).reshape(len(features), len(day))

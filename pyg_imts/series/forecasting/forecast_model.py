@@ -65,7 +65,8 @@ class ForecastModel:
         for start in range(0, len(origin), count):
             own = slice(*times.owner.searchsorted([start, start + count]))
             some = Times(times.owner[own] - start, times.clocks[own])
-            parts.append(self._some(digest, readings, origin[start:][:count], some, coverages))
+            if len(some.owner):
+                parts.append(self._some(digest, readings, origin[start:][:count], some, coverages))
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
     def _some(

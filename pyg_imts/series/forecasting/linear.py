@@ -15,7 +15,6 @@ _PENALTIES = np.array([1e4, 3, 0.3, 0.03, 3e-3, 1e-4])
 _FOLDS, _STRETCHES = 4, 8
 _MARGIN, _CHANCE = 0.002, 10  # What a lighter penalty must gain: of the error, and in cells.
 _SMOOTHNESS = 2.0
-_STRANGE, _WARINESS = 1.5, 4.0
 _SOFT = 0.3  # In usual changes. Smaller errors count by their square.
 _POOLED_CELLS, _FEWEST_CELLS, _MOST_DEPARTURES, _MOST_KNOTS = 60_000, 40, 1000, 4
 
@@ -30,12 +29,15 @@ class LinearForecast:
         familiar: `[D]`, the largest `shift` that it learned from.
         limits: `[D, P]`. The doubtful terms count up to the size that it learned from, so that one
             broken sensor cannot carry off the others' forecasts.
+        strange, wariness: From which multiple of `familiar` its trust falls, and how steeply.
     """
 
     knots: np.ndarray
     weights: np.ndarray
     familiar: np.ndarray
     limits: np.ndarray
+    strange: float = 1.5
+    wariness: float = 4.0
 
     @classmethod
     def fit(
@@ -89,7 +91,8 @@ class LinearForecast:
     def trust(self, cells: LeadDescription, column: np.ndarray) -> np.ndarray:
         """`[M]`, which falls where a column has moved to a new level that it will not leave."""
         return 1 / (
-            1 + _WARINESS * (cells.shift / self.familiar[column] - _STRANGE).clip(min=0) ** 2
+            1
+            + self.wariness * (cells.shift / self.familiar[column] - self.strange).clip(min=0) ** 2
         )
 
     def __call__(self, cells: LeadDescription, column: np.ndarray) -> np.ndarray:

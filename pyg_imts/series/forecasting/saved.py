@@ -30,9 +30,9 @@ FORECASTER_SCHEMA = Schema(
         "lead-describer",
         LeadDescriber,
         "level unit jitter usual_waits extent spans periods repeats neighbors signs slopes drivers "
-        "reads_row",
+        "reads_row patience most_unrest",
     ),
-    Part("linear-forecast", LinearForecast, "knots weights familiar limits"),
+    Part("linear-forecast", LinearForecast, "knots weights familiar limits strange wariness"),
     NetworkPart("lead-corrector", LeadCorrector, "embedding_gain farthest"),
     Part("forecast-blend", GuessWeights, "steps weights offsets"),
     Part("forecast-spread", Spread, "weights limits coverages ends gains caution zeros"),

@@ -70,15 +70,6 @@ def as_one_sketch(sketches: list[Sketch]) -> Sketch:
     return Sketch._make([*map(np.concatenate, places), draft])
 
 
-def independent_errors(history: History, origin: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
-    """`[H, D]`: about how many of the errors `is_scored` `[O, H, D]` are independent."""
-    order = np.sort(origin)
-    waits = np.where(np.diff(history.first[order]) == 0, np.diff(history.time[order]), np.inf)
-    steps = np.arange(1, is_scored.shape[1] + 1)
-    apart = np.array([np.minimum(np.append(waits, np.inf) / step**0.7, 1).mean() for step in steps])
-    return is_scored.sum(0) * apart[:, None]
-
-
 def scores_by_step(
     model: ForecastModel, sketch: Sketch, readings: History, truth: np.ndarray
 ) -> dict[str, np.ndarray]:
