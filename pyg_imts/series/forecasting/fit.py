@@ -1,16 +1,14 @@
 """Fitting a whole forecast to a user's records."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from pyg_imts.parallel import single_threaded
 from pyg_imts.series.fit_table_model import known_edges
 from pyg_imts.series.forecasting import validation
-from pyg_imts.series.forecasting.blend import Blend
+from pyg_imts.series.forecasting.answered import Answered
 from pyg_imts.series.forecasting.describer import Digest
 from pyg_imts.series.forecasting.fit_describer import find_periods
 from pyg_imts.series.forecasting.fit_predictor import PredictorFit
@@ -20,7 +18,6 @@ from pyg_imts.series.forecasting.lessons import Syllabus
 from pyg_imts.series.forecasting.predictor import Predictor
 from pyg_imts.series.forecasting.settings import ForecasterSettings
 from pyg_imts.series.forecasting.signals import Signals
-from pyg_imts.series.forecasting.spread import Spread
 from pyg_imts.series.table_model import TableModel
 from pyg_imts.tables.pace import Pace
 from pyg_imts.tables.sensor_graph import SensorGraph
@@ -28,7 +25,7 @@ from pyg_imts.tables.timed_rows import TimedRows
 from pyg_imts.training.budget import Budget
 
 _MIN_AUTO_ROWS, _MIN_AUTO_READINGS = 400, 3000
-_CHEAP_READINGS = 20_000
+_CHEAP_ROWS, _CHEAP_READINGS = 800, 20_000
 _SCORED_CELLS, _HELD_CELLS, _FEWEST_ORIGINS = 300_000, 3_000_000, 8
 _CELLS_A_SECOND = 15_000  # That validation may score under a time limit.
 
@@ -47,7 +44,6 @@ class FittedForecaster(NamedTuple):
         return self.model.signals.table
 
 
-@single_threaded()
 def fit_forecast(
     table: TableModel,
     rows: TimedRows,
@@ -62,13 +58,12 @@ def fit_forecast(
     signals, readings = Signals.fit(table, rows), History(rows, table.timeline)
     history, reach = signals.history(rows), pace.reach(horizon) / table.timeline.step
     validation.check_history(readings, horizon, min(reach, horizon))
-    columns = {name: getattr(signals, name) for name in ("is_target", "is_known", "is_mean")}
-    syllabus = partial(Syllabus, history, reach=reach, **columns)
-    everything = syllabus(np.arange(len(rows.values)))
+    roles = signals.is_target, signals.is_known, signals.is_mean
+    everything = Syllabus(history, np.arange(len(rows.values)), reach, *roles)
     if not everything.num_readings:
-        raise ValueError("There is nothing to forecast: no column varies, except for covariates")
+        raise ValueError("There is nothing to forecast: only covariates have readings")
     is_short = len(rows.values) < _MIN_AUTO_ROWS or everything.num_readings < _MIN_AUTO_READINGS
-    if is_short and settings.is_guarded:
+    if (is_short and settings.is_guarded) or not len(table.modelled):
         settings = replace(settings, name="linear", blueprint=None)
 
     def following(origin: np.ndarray) -> np.ndarray:
@@ -78,32 +73,35 @@ def fit_forecast(
     learn = PredictorFit(
         table, horizon, following, find_periods(history), settings, known, budget, rng
     )
-    is_costly = settings.blueprint is not None or everything.num_readings > _CHEAP_READINGS
-    folds, sketches, network = validation.folds_of(history, reach, is_costly), [], None
+    is_large = len(rows.values) > _CHEAP_ROWS or everything.num_readings > _CHEAP_READINGS
+    is_costly = is_large or settings.blueprint is not None
+    folds, sketches, earlier = validation.folds_of(history, reach, is_costly), [], None
     density = everything.num_readings / rows.values.size
     cells = min(min(_SCORED_CELLS, _CELLS_A_SECOND * budget.seconds) / density, _HELD_CELLS)
     count = max(int(cells / (horizon * rows.values.shape[1] * max(len(folds), 1))), _FEWEST_ORIGINS)
     for fold in folds:
-        taught, held = syllabus(fold.taught), syllabus(fold.held)
+        taught, held = (replace(everything, rows=each) for each in (fold.taught, fold.held))
         if taught.can_teach(rng) and held.can_teach(rng):
             predictor, digest = learn(taught, held)
             origin = np.sort(rng.permutation(fold.origins)[:count])
             sketches.append(_sketch(predictor, digest, signals, origin, following(origin)))
-            network = predictor.network
+            if is_costly:  # A small table's own rows are learned too well to tell anything.
+                origin = np.sort(rng.permutation(fold.taught)[: count // 2])
+                earlier = _sketch(predictor, digest, signals, origin, following(origin))
             del digest
     if not any(sketch.wanted.any() for sketch in sketches):
         raise ValueError(
             "Too little history: the readings are too few, or too far apart, to validate a "
-            f"horizon of {horizon:,} rows"
+            f"horizon of {horizon:,}"
         )
-    model, scores = _calibrated(
-        partial(ForecastModel, signals, pace, horizon, predictor),
-        validation.joined(sketches),
-        history,
-        readings,
-        settings.is_guarded,
-    )
-    model.predictor = learn(everything, everything, network)[0]
+    held_out = Answered.of(validation.as_one_sketch(sketches), history, readings)
+    blend = held_out.weights(signals.is_mean, settings.is_guarded)
+    model = ForecastModel(signals, pace, horizon, predictor, blend)
+    model.spread = held_out.spread(model)
+    if earlier is not None:
+        model.spread.widen(Answered.of(earlier, history, readings).misses(model)[1])
+    scores = validation.scores_by_step(model, held_out.sketch, readings, held_out.truth)
+    model.predictor = learn(everything, everything, predictor.network)[0]
     return FittedForecaster(settings.name, model, scores)
 
 
@@ -116,33 +114,3 @@ def _sketch(
     is_read = ~np.isnan(history.around(origin, history.leads(origin[:, None], clocks)))
     wanted = (is_read | signals.is_counter) & signals.is_target
     return Sketch(origin, clocks, wanted, predictor.draft(digest, origin, clocks, wanted))
-
-
-def _calibrated(
-    with_blend: partial[ForecastModel],
-    sketch: Sketch,
-    history: History,
-    readings: History,
-    is_guarded: bool,
-) -> tuple[ForecastModel, dict[str, np.ndarray]]:
-    signals, (_, step, column) = with_blend.args[0], np.nonzero(sketch.wanted)
-    lead = history.leads(sketch.origin[:, None], sketch.clocks)
-    scores, truth = history.around(sketch.origin, lead), readings.around(sketch.origin, lead)
-    evidence = validation.evidence_of(history, sketch.origin, sketch.wanted & ~np.isnan(truth))
-
-    errors = sketch.draft.guesses - scores[sketch.wanted]
-    seen = ~np.isnan(errors[0])
-    if is_guarded:
-        blend = Blend.fit(errors[:, seen], step[seen], column[seen], signals.is_mean, evidence)
-    else:
-        blend = Blend.alone(errors[:, seen], column[seen], signals.is_mean)
-    model, blended = with_blend(blend), blend(sketch.draft.guesses, step, column)
-
-    course = model.course(sketch, blended, readings)
-    # Nothing foretells a counter's replacement, which would drown all its other errors.
-    truth[(truth < course.floor) & (course.dropped == 0)] = np.nan
-    errors = (truth - course.values)[sketch.wanted]
-    seen, unit = ~np.isnan(errors), model.predictor.describer.unit * signals.scale
-    unrest = model.unrest(sketch.draft, blended, column)[:, seen]
-    model.spread = Spread.fit(errors[seen], unrest, step[seen], column[seen], evidence, unit)
-    return model, validation.scores_by_step(model, sketch, readings, truth)

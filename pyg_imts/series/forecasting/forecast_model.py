@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from pyg_imts.series.forecasting.blend import Blend
+from pyg_imts.series.forecasting.blend import GuessWeights
 from pyg_imts.series.forecasting.describer import Digest
 from pyg_imts.series.forecasting.history import History
 from pyg_imts.series.forecasting.predictor import Draft, Predictor
@@ -44,7 +44,7 @@ class ForecastModel:
     pace: Pace
     horizon: int
     predictor: Predictor
-    blend: Blend
+    blend: GuessWeights
     spread: Spread | None = None
 
     def following(self, clocks: np.ndarray) -> np.ndarray:
@@ -65,7 +65,8 @@ class ForecastModel:
         for start in range(0, len(origin), count):
             own = slice(*times.owner.searchsorted([start, start + count]))
             some = Times(times.owner[own] - start, times.clocks[own])
-            parts.append(self._some(digest, readings, origin[start:][:count], some, coverages))
+            if len(some.owner):
+                parts.append(self._some(digest, readings, origin[start:][:count], some, coverages))
         return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
     def _some(
@@ -77,7 +78,9 @@ class ForecastModel:
         coverages: Sequence[float],
     ) -> list[np.ndarray]:
         clocks = self.following(readings.clocks[origin])
-        wanted = np.tile(self.signals.is_target, (*clocks.shape[:2], 1))
+        low, high, share = _between(clocks[..., 0], times)
+        is_needed = np.isin(np.arange(clocks.size // 2), [low, high]).reshape(len(origin), -1, 1)
+        wanted = (is_needed | self.signals.is_counter) & self.signals.is_target
         draft = self.predictor.draft(digest, origin, clocks, wanted)
         if not np.isfinite(draft.guesses).all():
             raise FloatingPointError(
@@ -87,7 +90,6 @@ class ForecastModel:
         if (is_known := self.signals.is_known).any():
             known = readings.around(origin, readings.leads(origin[:, None], clocks))
             tables = [np.where(is_known, known, each) for each in tables]
-        low, high, share = _between(clocks[..., 0], times)
         flat = (each.reshape(-1, each.shape[2]) for each in tables)
         tables = [each[low] + share * (each[high] - each[low]) for each in flat]
         return self.signals.finish(tables, readings, origin[times.owner], times.clocks)
@@ -97,7 +99,7 @@ class ForecastModel:
     ) -> list[np.ndarray]:
         """`[O, H, D]`: the forecasts, then the two ends for each of the `coverages`."""
         _, step, column = np.nonzero(sketch.wanted)
-        scores = self.blend(sketch.draft.guesses, step, column)
+        scores = self.blend(sketch.draft.guesses, sketch.draft.waits(step, self.horizon), column)
         course = self.course(sketch, scores, readings)
         tables = [course.values]
         for coverage in coverages:
@@ -105,7 +107,9 @@ class ForecastModel:
             reaches = self.spread(self.unrest(sketch.draft, scores, column), step, column, coverage)
             offsets = np.zeros((2, *sketch.wanted.shape))
             offsets[:, sketch.wanted] = reaches * [[-1], [1]]
-            tables += [self.signals.end(course, each) for each in offsets]
+            lower, upper = (self.signals.end(course, each) for each in offsets)
+            is_dry = self.spread.may_be_zero(course.values, coverage)
+            tables += [np.where(is_dry, lower.clip(max=0), lower), upper]
         return tables
 
     def course(self, sketch: Sketch, scores: np.ndarray, readings: History) -> Course:

@@ -8,7 +8,7 @@ import torch
 
 from pyg_imts.data import SensorData
 from pyg_imts.models import ImputationModel
-from pyg_imts.series.forecasting.describer import Description, Digest, LeadDescriber
+from pyg_imts.series.forecasting.describer import Digest, LeadDescriber, LeadDescription
 from pyg_imts.series.forecasting.history import Questions
 from pyg_imts.series.forecasting.lessons import Lessons
 from pyg_imts.series.forecasting.linear import LinearForecast
@@ -23,6 +23,12 @@ class Draft(NamedTuple):
     guesses: np.ndarray
     """`[GUESSES, M]`"""
     unrest: np.ndarray
+    age: np.ndarray
+    """`[1, M]`, the steps from the column's last reading to the origin."""
+
+    def waits(self, step: np.ndarray, horizon: int) -> np.ndarray:
+        """The cells' steps, from zero, counted from the last reading and at most the last."""
+        return np.minimum(step + self.age[0].round().astype(np.int64), horizon - 1)
 
 
 @dataclass
@@ -45,19 +51,18 @@ class Predictor:
     def _by_cell(self, digest: Digest, asked: Questions, network: ImputationModel | None) -> Draft:
         parts = []
         for start in range(0, max(len(asked.pair), 1), _CELLS_AT_ONCE):
-            some = slice(start, start + _CELLS_AT_ONCE)
-            pairs, pair = np.unique(asked.pair[some], return_inverse=True)
-            own = Questions(
-                *(each[pairs] for each in asked[:4]), pair, column := asked.column[some]
-            )
+            own = asked.cut(slice(start, start + _CELLS_AT_ONCE))
+            pair, column = own.pair, own.column
             cells = self.describer(digest, own, self.describer.level(own.day)[pair, column])
             change = corrected = self.linear(cells, column)
             if network is not None:
                 inputs = _features(cells, change), torch.from_numpy(column)
                 found = network(*(part.to(network.device) for part in inputs))
                 corrected = change + found.mean(0).numpy(force=True)
-            guesses = [cells.last + self.describer.unit[column] * c for c in (corrected, change)]
-            parts.append(Draft(np.array([*guesses, cells.last, cells.season]), cells.unrest))
+            unit = self.describer.unit[column] * self.linear.trust(cells, column)
+            guesses = [cells.last + unit * each for each in (corrected, change)]
+            guesses += [cells.last, cells.season]
+            parts.append(Draft(np.array(guesses), cells.unrest, cells.wait[None] - own.lead[pair]))
         return Draft(*(np.concatenate(each, 1) for each in zip(*parts, strict=True)))
 
     def batch(self, digest: Digest, lessons: Lessons, is_mean: np.ndarray) -> SensorData:
@@ -71,13 +76,13 @@ class Predictor:
 
 def describe_lessons(
     describer: LeadDescriber, digest: Digest, lessons: Lessons
-) -> tuple[Description, np.ndarray]:
+) -> tuple[LeadDescription, np.ndarray]:
     """With each one's change from the last reading, in its column's unit."""
     place = lessons.row, lessons.asked.column
     cells = describer(digest, lessons.asked, digest.level[place])
     return cells, (digest.history.values[place] - cells.last) / describer.unit[place[1]]
 
 
-def _features(cells: Description, change: np.ndarray) -> torch.Tensor:
+def _features(cells: LeadDescription, change: np.ndarray) -> torch.Tensor:
     changes = torch.from_numpy(np.vstack([change, cells.terms[:-1]])).asinh()
     return torch.cat([changes, torch.from_numpy(cells.context)]).T

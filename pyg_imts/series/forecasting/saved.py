@@ -2,7 +2,7 @@
 
 from pyg_imts.models.lead_corrector import LeadCorrector
 from pyg_imts.saving.schema import NetworkPart, Part, Schema
-from pyg_imts.series.forecasting.blend import Blend
+from pyg_imts.series.forecasting.blend import GuessWeights
 from pyg_imts.series.forecasting.describer import LeadDescriber
 from pyg_imts.series.forecasting.fit import FittedForecaster
 from pyg_imts.series.forecasting.forecast_model import ForecastModel
@@ -30,10 +30,10 @@ FORECASTER_SCHEMA = Schema(
         "lead-describer",
         LeadDescriber,
         "level unit jitter usual_waits extent spans periods repeats neighbors signs slopes drivers "
-        "reads_row",
+        "reads_row patience most_unrest",
     ),
-    Part("linear-forecast", LinearForecast, "knots weights"),
+    Part("linear-forecast", LinearForecast, "knots weights familiar limits strange wariness"),
     NetworkPart("lead-corrector", LeadCorrector, "embedding_gain farthest"),
-    Part("forecast-blend", Blend, "steps weights offsets"),
-    Part("forecast-spread", Spread, "weights limits coverages ends gains caution"),
+    Part("forecast-blend", GuessWeights, "steps weights offsets"),
+    Part("forecast-spread", Spread, "weights limits coverages ends gains caution zeros"),
 )

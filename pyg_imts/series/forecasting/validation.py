@@ -32,7 +32,7 @@ def check_history(history: History, horizon: int, reach: float) -> None:
         if len(history.spans) > 1:
             found += f", in records of at most {history.spans.max() + 1:,.0f} steps"
         raise ValueError(
-            f"Too little history to learn a horizon of {horizon:,} rows: that takes "
+            f"Too little history to learn a horizon of {horizon:,}: that takes "
             f"{max(_FEWEST_ROWS, 2 * horizon):,} rows in a series, and the table has {found}; "
             "give more rows or a shorter horizon"
         )
@@ -64,19 +64,10 @@ def folds_of(history: History, reach: float, is_costly: bool) -> list[Fold]:
     return folds
 
 
-def joined(sketches: list[Sketch]) -> Sketch:
+def as_one_sketch(sketches: list[Sketch]) -> Sketch:
     *places, drafts = zip(*sketches, strict=True)
     draft = Draft(*(np.concatenate(each, 1) for each in zip(*drafts, strict=True)))
     return Sketch._make([*map(np.concatenate, places), draft])
-
-
-def evidence_of(history: History, origin: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
-    """`[H, D]`: about how many of the errors `is_scored` `[O, H, D]` are independent."""
-    order = np.sort(origin)
-    waits = np.where(np.diff(history.first[order]) == 0, np.diff(history.time[order]), np.inf)
-    steps = np.arange(1, is_scored.shape[1] + 1)
-    apart = np.array([np.minimum(np.append(waits, np.inf) / step**0.7, 1).mean() for step in steps])
-    return is_scored.sum(0) * apart[:, None]
 
 
 def scores_by_step(
