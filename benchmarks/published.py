@@ -72,6 +72,8 @@ PUBLISHED: dict[str, dict[str, str]] = {
     # From TSI-Bench (Du et al. 2024) and HELIX (Zhang et al. 2026).
     **_by_setting("etth1", PATTERNS, _ETTH1),
     **_by_setting("italy-air", PATTERNS, _ITALY_AIR),
+    # From the repositories of t-PatchGNN and GraFITi.
+    "p12-forecast": {"GRU-D": "5.59 / 4.08", "t-PatchGNN": "4.98 / 3.72", "GraFITi": "4.89 / 3.65"},
     "p12-fill": {"linear": "0.366", "SAITS": "0.257", "HELIX": "0.215"},
     "skab": {"Conv-AE": "0.78 / 13.55", "Isolation forest": "0.29"},  # From SKAB's README.
     "p19-fill": {"linear": "0.387", "Transformer": "0.341"},

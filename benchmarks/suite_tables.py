@@ -15,7 +15,16 @@ from benchmarks.run import Job
 from benchmarks.setups import Legend, comparable
 from benchmarks.suites import Suite
 
-_PERCENT = {"auroc", "auprc", "accuracy", "mre", "mape", "coverage"}
+_PERCENT = {
+    "auroc",
+    "auprc",
+    "accuracy",
+    "mre",
+    "mape",
+    "coverage",
+    "coverage_first",
+    "coverage_last",
+}
 _PERCENT |= {"spike", "stuck", "dead", "shift", "small", "missed", "false"}
 _WORDS = {"brier", "width", "fills", *_PERCENT} - {"auroc", "auprc", "mre", "mape"}
 _DASH = "\N{EN DASH}"

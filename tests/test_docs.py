@@ -4,7 +4,13 @@ from pathlib import Path
 import pytest
 
 from benchmarks import report
-from examples import classify_icu_stays, classify_motion, forecast_chickenpox, own_network
+from examples import (
+    classify_icu_stays,
+    classify_motion,
+    forecast_chickenpox,
+    forecast_demand,
+    own_network,
+)
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,6 +32,10 @@ def test_the_figures_are_the_recorded_ones():
 
 def test_the_example_network_beats_guessing():
     assert own_network.main() > 0.5  # Of four classes.
+
+
+def test_the_demand_example_gains_from_its_covariate():
+    assert forecast_demand.main("linear") < 0.6
 
 
 def test_the_motion_example_beats_guessing(real_data):
