@@ -15,7 +15,7 @@ from benchmarks.registry import pick
 from pyg_imts import Forecaster
 from pyg_imts.datasets.physionet2012 import read_stay_lines
 
-METHODS = dict.fromkeys(["mean", "last-value", "linear", "auto"])
+METHODS = dict.fromkeys(["mean", "last-value", "gaussian", "auto"])
 _DAY = pd.Timedelta("24h")
 _ORIGIN = _DAY - pd.Timedelta("1min")
 

@@ -77,7 +77,7 @@ def ridge(problem: Problem) -> np.ndarray:
 
 
 SIMPLE = {"last-value": last_value, "last-season": last_season, "ridge": ridge}
-METHODS = dict.fromkeys([*SIMPLE, "auto", "linear", "dynimts"])
+METHODS = dict.fromkeys([*SIMPLE, "auto", "gaussian", "dynimts"])
 
 
 @dataclass

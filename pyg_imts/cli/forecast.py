@@ -15,7 +15,7 @@ def forecast(
         str | None, text("N|DURATION", "How far ahead: a number of rows, or such as 6h.")
     ] = None,
     intervals: Annotated[Path | None, text("FILE", "Write 90% intervals here.")] = None,
-    model: Annotated[str | None, text("M", "auto (default), linear or dynimts.")] = None,
+    model: Annotated[str | None, text("M", "auto (default), gaussian or dynimts.")] = None,
     max_time: options.MaxTime = None,
     time: options.Time = None,
     sensor: options.Sensors = None,

@@ -1,6 +1,6 @@
 """The estimator that forecasts a table."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from pyg_imts.data.columns import Columns, select
-from pyg_imts.estimator import Estimator
 from pyg_imts.limits import check_size
 from pyg_imts.parallel import single_threaded
 from pyg_imts.series.forecasting import requests
@@ -17,17 +16,17 @@ from pyg_imts.series.forecasting.fit import FittedForecaster, fit_forecast
 from pyg_imts.series.forecasting.forecast_model import Times
 from pyg_imts.series.forecasting.saved import FORECASTER_SCHEMA
 from pyg_imts.series.forecasting.settings import NETWORKS, ForecasterSettings, horizon_rows
+from pyg_imts.series.series_estimator import SeriesEstimator, coverages_of
 from pyg_imts.series.unfitted import unfitted_table_model
 from pyg_imts.tables.pace import Pace
 from pyg_imts.tables.sensor_graph import SensorGraph, graph_arrays
 from pyg_imts.tables.stacked import StackedTable
 from pyg_imts.tables.timed_rows import TimedRows, places_of
-from pyg_imts.tables.vocabulary import Vocabulary
 from pyg_imts.training.budget import Budget
 from pyg_imts.training.devices import own_torch_modes
 
 
-class Forecaster(Estimator[FittedForecaster]):
+class Forecaster(SeriesEstimator[FittedForecaster]):
     """Forecasts a multivariate time series that has gaps, or rows at uneven times.
 
     It takes every form of table that `Imputer` does, and answers in that form.
@@ -35,8 +34,8 @@ class Forecaster(Estimator[FittedForecaster]):
     Args:
         horizon: How far ahead: a whole number of rows, or a duration such as `"6h"`. Where the
             times are plain numbers, a float is a stretch of those.
-        model: `"auto"` (a linear forecast and a correcting network), `"linear"`, `"dynimts"`, or
-            the class of your own `torch.nn.Module`.
+        model: `"auto"` (a linear forecast and a correcting network), `"gaussian"` (the former
+            alone), `"dynimts"`, or the class of your own `torch.nn.Module`.
         covariates: Columns, sensors or variables that are known in the future, and not forecast.
             A table then ends with rows that hold only those. They are always `trusted`.
         statistic: `"auto"` forecasts the means of amounts, so that they add up, and the medians of
@@ -107,7 +106,7 @@ class Forecaster(Estimator[FittedForecaster]):
         settings = ForecasterSettings.parse(self.model, self.model_params)
         params = self.get_params(deep=False)
         budget = Budget.of(params)
-        table = self._read(X, lambda frame: Vocabulary.fit(frame, self.categories, self.angles))
+        table = self._read_to_fit(X)
         labels = table.frame.columns.tolist()
         graph = SensorGraph.of(table, Columns(labels), positions, edges)
         options = params | {"max_gap": None, "trusted": self._trusted(labels)}
@@ -141,7 +140,7 @@ class Forecaster(Estimator[FittedForecaster]):
         self, X: Any, coverage: float | Sequence[float] = 0.9, at: Any = None, horizon: Any = None
     ) -> tuple[Any, Any, Any]:
         """The results of `predict` and of `intervals`, from one pass of the model."""
-        return _with_ends(self._after(X, at, horizon, _as_list(coverage)), coverage)
+        return _with_ends(self._after(X, at, horizon, coverages_of(coverage)), coverage)
 
     def backtest(
         self,
@@ -167,7 +166,7 @@ class Forecaster(Estimator[FittedForecaster]):
             len(origin) * self.horizon_, rows.values.shape[1], "The back-test", "; raise 'stride'"
         )
         times = self._fitted.model.next_times(rows.clocks[origin])
-        coverages = [] if coverage is None else _as_list(coverage)
+        coverages = [] if coverage is None else coverages_of(coverage)
         results = self._forecast(table, rows, origin, times, coverages)
         origin = origin[times.owner]
         levels = {"origin": rows.clocks[origin, 0], "time": times.clocks[:, 0]}
@@ -178,10 +177,6 @@ class Forecaster(Estimator[FittedForecaster]):
         labels = pd.MultiIndex.from_arrays(list(index.values()), names=list(index))
         frames = [table.as_frame(values).set_axis(labels) for values in results]
         return frames[0] if coverage is None else _with_ends(frames, coverage)
-
-    @property
-    def model_(self) -> str:
-        return self._fitted.model_name
 
     @property
     def horizon_(self) -> int:
@@ -195,15 +190,6 @@ class Forecaster(Estimator[FittedForecaster]):
                 float(period) if timeline.kind == "numbers" else pd.Timedelta(round(period, 3), "s")
             )
         return None
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._fitted.table_model.given.labels)
-
-    @property
-    def kinds_(self) -> pd.Series:
-        model = self._fitted.table_model
-        return pd.Series(model.kinds.names(self.n_features_in_), model.given.index, name="kind")
 
     @property
     def validation_(self) -> pd.DataFrame:
@@ -222,18 +208,6 @@ class Forecaster(Estimator[FittedForecaster]):
         is_switch = isinstance(self.trusted, bool | np.bool_)
         chosen |= self.trusted if is_switch else select(labels, self.trusted, "trusted")
         return bool(chosen.all()) or [labels[column] for column in np.flatnonzero(chosen)]
-
-    def _read(
-        self, X: Any, words: Vocabulary | Callable[[pd.DataFrame], Vocabulary]
-    ) -> StackedTable:
-        return StackedTable(X, self.record, self.time, self.sensor, words=words)
-
-    def _rows(self, X: Any) -> tuple[StackedTable, TimedRows]:
-        model = self._fitted.table_model
-        table = self._read(X, model.vocabulary)
-        rows = TimedRows.of(table, model.given, model.timeline, "Forecaster")
-        model.timeline.check_step(rows.spacings)
-        return table, rows
 
     def _after(self, X: Any, at: Any, horizon: Any, coverages: list[float]) -> list[Any]:
         model, (table, rows) = self._fitted.model, self._rows(X)
@@ -258,13 +232,6 @@ class Forecaster(Estimator[FittedForecaster]):
         with self._on_device([network] if network else []), single_threaded():
             results = model.forecast(fitted.usable(rows)[0], origin, times, coverages)
         return [values[:, places_of(table, fitted.given)] for values in results]
-
-
-def _as_list(coverage: float | Sequence[float]) -> list[float]:
-    coverages = np.atleast_1d(coverage).tolist()
-    if not coverages or not all(0 < each < 1 for each in coverages):
-        raise ValueError(f"Expected 'coverage' between 0 and 1, got {coverage}")
-    return coverages
 
 
 def _with_ends(tables: list[Any], coverage: float | Sequence[float]) -> tuple[Any, Any, Any]:

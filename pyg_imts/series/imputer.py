@@ -12,27 +12,26 @@ from sklearn import get_config
 from sklearn.base import TransformerMixin
 
 from pyg_imts.data.columns import Columns
-from pyg_imts.estimator import Estimator
 from pyg_imts.parallel import single_threaded
 from pyg_imts.series.blocks import check_records, fill_records
 from pyg_imts.series.checking import NAMES
 from pyg_imts.series.fill import Fill
 from pyg_imts.series.fit_table_model import FittedImputer, fit_table_model
 from pyg_imts.series.saved import IMPUTER_SCHEMA, identity_of
+from pyg_imts.series.series_estimator import SeriesEstimator, coverages_of
 from pyg_imts.series.settings import NETWORKS, ImputerSettings
 from pyg_imts.series.stream import Stream
 from pyg_imts.series.unfitted import unfitted_table_model
 from pyg_imts.tables.forms.frames import is_arrow_frame
 from pyg_imts.tables.sensor_graph import SensorGraph, graph_arrays
 from pyg_imts.tables.stacked import StackedTable
-from pyg_imts.tables.timed_rows import TimedRows, as_given, in_given_order
-from pyg_imts.tables.vocabulary import Vocabulary
+from pyg_imts.tables.timed_rows import as_given, in_given_order
 from pyg_imts.training.budget import Budget
 from pyg_imts.training.devices import generator, own_torch_modes
 
 
 # scikit-learn's own wrapper would rename columns by position, and ours are matched by name.
-class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class Imputer(TransformerMixin, SeriesEstimator[FittedImputer], auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Fills the gaps of a multivariate time series, leaving every reading as it is.
 
     It also finds faulty readings, which `flag` shows, and neither learns from nor leans on them.
@@ -172,15 +171,13 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
 
         For several probabilities, each of the two is a list of tables, from one pass of the model.
         """
-        ends = [self._ends(each) for each in np.atleast_1d(coverage).tolist()]
-        if not ends:
-            raise ValueError("Expected at least one 'coverage'")
+        ends = [self._ends(each) for each in coverages_of(coverage)]
         tables = self._complete(X, lambda fill: (end for each in ends for end in each(fill)))
         return (tables[::2], tables[1::2]) if np.ndim(coverage) else (tables[0], tables[1])
 
     def transform_with_intervals(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any, Any]:
         """The results of `transform` and of `intervals`, from one pass of the model."""
-        model, ends = self._fitted.table_model, self._ends(coverage)
+        model, ends = self._fitted.table_model, self._ends(*coverages_of(coverage))
         filled, lower, upper = self._complete(X, lambda fill: [model.fills(fill), *ends(fill)])
         return self._as_set(filled), lower, upper
 
@@ -244,17 +241,9 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         super().save(path)
 
     @property
-    def model_(self) -> str:
-        return self._fitted.model_name
-
-    @property
     def has_checks_(self) -> bool:
         """Whether it can `flag`, which a model that was saved in format 1 or 2 cannot."""
         return self._fitted.table_model.checker is not None
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._fitted.table_model.given.labels)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -262,11 +251,6 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         if not all(isinstance(label, str) for label in labels):
             raise AttributeError("The columns in fit were not all named by text")
         return np.array(labels, dtype=object)
-
-    @property
-    def kinds_(self) -> pd.Series:
-        model = self._fitted.table_model
-        return pd.Series(model.kinds.names(self.n_features_in_), model.given.index, name="kind")
 
     @property
     def angles_(self) -> list[Hashable]:
@@ -293,20 +277,8 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         np.add.at(matrix, tuple(sensor[self._fitted.edge_index[::-1]]), self._fitted.edge_weight)
         return pd.DataFrame(matrix, sensors.rename("target"), sensors.rename("source"))
 
-    def _read(
-        self, X: Any, words: Vocabulary | Callable[[pd.DataFrame], Vocabulary]
-    ) -> StackedTable:
-        return StackedTable(X, self.record, self.time, self.sensor, words=words)
-
-    def _read_to_fit(self, X: Any) -> StackedTable:
-        return self._read(X, lambda frame: Vocabulary.fit(frame, self.categories, self.angles))
-
-    def _rows(self, X: Any) -> tuple[StackedTable, TimedRows]:
-        model = self._fitted.table_model
-        table = self._read(X, model.vocabulary)
-        rows = TimedRows.of(table, model.given, model.timeline)
-        model.check_step(rows.spacings)
-        return table, rows
+    def _check_step(self, spacings: np.ndarray) -> None:
+        self._fitted.table_model.check_step(spacings)
 
     @own_torch_modes()
     @single_threaded()
@@ -328,8 +300,6 @@ class Imputer(TransformerMixin, Estimator[FittedImputer], auto_wrap_output_keys=
         return filled.to_pandas() if wanted == "pandas" and is_arrow_frame(filled) else filled
 
     def _ends(self, coverage: float) -> Callable[[Fill], list[np.ndarray]]:
-        if not 0 < coverage < 1:
-            raise ValueError(f"Expected 'coverage' between 0 and 1, got {coverage}")
         model, calibration = self._fitted.table_model, self._fitted.uncertainty()
         return lambda fill: calibration.intervals(model, fill, coverage)
 

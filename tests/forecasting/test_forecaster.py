@@ -91,7 +91,7 @@ def test_intervals_widen_in_an_outage_and_with_the_swings(process, auto):
 
 def test_validation_reports_the_naive_forecasts_of_the_held_out_rows(process):
     truth = process[0][:300]
-    scores = Forecaster(3, "linear").fit(truth).validation_
+    scores = Forecaster(3, "gaussian").fit(truth).validation_
     assert scores.index.names == ["column", "step"]
     for step in (1, 3):
         rows = slice(149 + step, None)
@@ -149,7 +149,7 @@ def test_a_record_does_not_depend_on_those_beside_it(process, auto):
 
 def test_a_fit_repeats(process):
     first, second = (Forecaster(2).fit(process[1][:60]) for _ in range(2))
-    assert first.model_ == "linear"
+    assert first.model_ == "gaussian"
     pd.testing.assert_frame_equal(*(each.predict(process[1][:60]) for each in (first, second)))
 
 
@@ -212,7 +212,7 @@ def test_irregular_records_are_forecast_at_the_times_asked_for():
         hours = np.sort(rng.uniform(0, 30, 30))
         values = 300 + slope * hours + rng.normal(0, 0.1, 30)
         records.append(pd.DataFrame({"x": values, "slope": slope}, hours))
-    forecaster = Forecaster(8.0, "linear", counters=()).fit(records[:50])
+    forecaster = Forecaster(8.0, "gaussian", counters=()).fit(records[:50])
     past = [record[:18.0] for record in records[50:]]
     later = [
         whole[18.0 : part.index[-1] + 8] for whole, part in zip(records[50:], past, strict=True)
@@ -236,7 +236,7 @@ def test_irregular_records_are_forecast_at_the_times_asked_for():
         ({"horizon": 40}, "Too little history.*takes 80 rows.*has 60"),
         ({"covariates": ["d"]}, "'covariates' names 'd'"),
         ({"covariates": list("abc")}, "nothing to forecast"),
-        ({"model": "sad"}, "one of auto, linear, dynimts"),
+        ({"model": "sad"}, "one of auto, gaussian, dynimts"),
         ({"model_params": {"lags": 2}}, "no setting 'lags'"),
         ({"model": "dynimts", "model_params": {"window": 12}}, "must be above 12"),
     ],

@@ -30,7 +30,7 @@ def station():
         index,
     )
     gappy = table.mask(rng.random(table.shape) < 0.1)
-    forecaster = Forecaster(HORIZON, "linear", angles=["wind"], bounds={"people": (None, 135)})
+    forecaster = Forecaster(HORIZON, "gaussian", angles=["wind"], bounds={"people": (None, 135)})
     forecaster.fit(gappy[:SPLIT])
     results = forecaster.backtest(gappy, index[SPLIT], 5, 0.9)
     truth = table.loc[results[0].index.get_level_values("time")].set_axis(results[0].index)

@@ -64,7 +64,7 @@ def fit_forecast(
         raise ValueError("There is nothing to forecast: only covariates have readings")
     is_short = len(rows.values) < _MIN_AUTO_ROWS or everything.num_readings < _MIN_AUTO_READINGS
     if (is_short and settings.is_guarded) or not len(table.modelled):
-        settings = replace(settings, name="linear", blueprint=None)
+        settings = replace(settings, name="gaussian", blueprint=None)
 
     def following(origin: np.ndarray) -> np.ndarray:
         return pace.following(rows.clocks[origin], horizon, table.timeline.timezone)

@@ -19,7 +19,7 @@ from pyg_imts.tables.regular import as_step
 from pyg_imts.training.schedule import Schedule
 from pyg_imts.training.settings import settings_of, sort_settings
 
-NETWORKS = {"auto": LeadCorrector, "linear": None, "dynimts": DynIMTS}
+NETWORKS = {"auto": LeadCorrector, "gaussian": None, "dynimts": DynIMTS}
 MAX_HORIZON = 5000
 _FOR_FILLS = {"hidden_share", "augmented_share"}
 _CELL_STEPS, _READINGS_A_STEP, _BATCH_CELLS = (150, 4000), 250, 1024
