@@ -60,7 +60,8 @@ def _new_faults(row: pd.Series, flags: np.ndarray, ongoing: dict[Hashable, str])
         for label, reading, flag in zip(row.index, row, flags, strict=True):
             if pd.notna(reading) and flag != ongoing.pop(label, None) and flag:
                 when = "" if row.name is None else f"{row.name}: "
-                lines.append(f"{when}{label!r} is flagged at {reading:g} ({flag}).")
+                shown = repr(reading) if isinstance(reading, str) else f"{reading:g}"
+                lines.append(f"{when}{label!r} is flagged at {shown} ({flag}).")
             ongoing |= {label: flag} if flag else {}
     return lines
 

@@ -111,12 +111,13 @@ class LineFiller:
             filled = filled.reindex(self.index)
         numbers, new_words = np.split(filled.to_numpy(), [len(values)])
         new = numbers.astype(float)
-        gaps = np.flatnonzero((new != values) & ~np.isnan(new))
+        gaps = np.flatnonzero((new != values) & ~(np.isnan(new) & np.isnan(values)))
         rounded = round_fills(new[gaps], self.low[gaps], self.high[gaps])
         spelled = spell_numbers(rounded, self.rows.numbers.decimal).to_pylist()
         fills = dict(zip(self.fields[gaps].tolist(), spelled, strict=True))
         for field, old, word in zip(self.word_fields, words, new_words, strict=True):
-            fills |= {field: str(word)} if pd.isna(old) and pd.notna(word) else {}
+            old, word = ("" if pd.isna(each) else str(each) for each in (old, word))
+            fills |= {field: word} if word != old else {}
         if not fills:
             return line
         cells = fields.fields.to_pylist()

@@ -273,7 +273,8 @@ class Table:
         if not len(gaps := np.sort(np.append(gaps[pd.notna(new[gaps])], replaced))):
             return column
         if name in self._worded:
-            return column.with_text(rows.kept[gaps], strings(map(str, new[gaps])))
+            words = ("" if pd.isna(word) else str(word) for word in new[gaps])
+            return column.with_text(rows.kept[gaps], strings(words))
         old = self._extent(rows, name)
         fills = round_fills(new[gaps], np.fmin.reduce(old), np.fmax.reduce(old))
         return column.with_numbers(rows.kept[gaps], fills, rows.numbers.decimal)

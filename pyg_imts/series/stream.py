@@ -75,8 +75,8 @@ class Stream:
         filled = np.where(np.isnan(values) | model.replaced(fill), model.fills(fill), values)
         out = pd.Series(filled[0, columns], row.index, object if words else None, row.name, False)
         for label, each in words.items():
-            is_gap = pd.isna(given[label])
-            out[label] = each.decode(np.array([out[label]]))[0] if is_gap else given[label]
+            is_kept = out[label] == row[label] or (pd.isna(row[label]) and pd.notna(given[label]))
+            out[label] = given[label] if is_kept else each.decode(np.array([out[label]]))[0]
         return out
 
     def _clocks(self, name: object) -> np.ndarray:

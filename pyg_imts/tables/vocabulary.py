@@ -88,14 +88,16 @@ class Vocabulary:
         return numbers
 
     def decode(self, numbers: pd.DataFrame, given: pd.DataFrame) -> dict[Hashable, pd.Series]:
-        """The columns of words in `given`, in their own dtype, with their gaps from `numbers`."""
+        """The columns of words in `given`, in their own dtype, with new `numbers` put in."""
         filled = {}
         for label in (label for label in self.columns if label in given):
-            column, words = given[label], self.columns[label].decode(numbers[label].to_numpy())
-            cells, dtype = np.where(column.isna(), words, column.astype(object)), column.dtype
+            column, words, new = given[label], self.columns[label], numbers[label].to_numpy()
+            old, dtype = words.encode(column), column.dtype
+            is_kept = (new == old) | (np.isnan(old) & column.notna())
+            cells = np.where(is_kept, column.astype(object), words.decode(new))
             if isinstance(dtype, pd.CategoricalDtype):
-                new = pd.Index(cells).dropna().difference(dtype.categories)
-                dtype = column.cat.add_categories(new).dtype if len(new) else dtype
+                added = pd.Index(cells).dropna().difference(dtype.categories)
+                dtype = column.cat.add_categories(added).dtype if len(added) else dtype
             # A column with no entries at all comes as floats.
             filled[label] = pd.Series(cells, given.index, object if dtype.kind == "f" else dtype)
         return filled
