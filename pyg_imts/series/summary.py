@@ -52,7 +52,10 @@ def of_check(frame: pd.DataFrame, flags: pd.DataFrame, table: "Table | None" = N
 
 def of_faults(counts: pd.DataFrame, readings: int, imputer: Imputer) -> list[str]:
     kept = "They are kept as they are. `pyg-imts check` lists them, and --repair replaces them."
-    treatment = ["They were replaced." if imputer.repair else kept]
+    model, replaced = imputer.fitted_.table_model, "They were replaced"
+    replaced += ", except in covariates" * bool(len(model.covariates))
+    replaced += ", and stretches longer than --max-gap are left empty" * (model.max_gap is not None)
+    treatment = [f"{replaced}." if imputer.repair else kept]
     return of_flags(counts, readings) + treatment * bool(counts.to_numpy().any())
 
 
