@@ -9,7 +9,7 @@ import numpy as np
 from pyg_imts.data.columns import select
 from pyg_imts.tables.timed_rows import TimedRows
 
-_MIN_READINGS, _MIN_DISTINCT = 20, 10
+_MIN_READINGS, _MIN_DISTINCT, _MANY_SHOWERS = 20, 10, 100
 _FENCE_WIDTHS = 4
 _MOSTLY = 0.5
 
@@ -31,11 +31,15 @@ class Fences:
         for column, readings in enumerate(values.T):
             readings = np.sort(readings[~np.isnan(readings)])
             if len(readings) >= _MIN_READINGS:
+                readings = _without_code(readings)
                 core = [*_trimmed_ends(readings, 0.02)]
                 # Distinct values count too, so that rain is not wild merely because it is rare.
                 if len(distinct := np.unique(readings)) >= _MIN_DISTINCT:
                     core += _trimmed_ends(distinct, 0.01)
-                if margin := _FENCE_WIDTHS * (max(core) - min(core)):
+                margin = _FENCE_WIDTHS * (max(core) - min(core))
+                if readings[0] == 0 and np.mean(readings == 0) > _MOSTLY:
+                    margin *= max(_MANY_SHOWERS / len(distinct), 1)  # A few say little of storms.
+                if margin:
                     limits[column] = min(core) - margin, max(core) + margin
         return cls(limits[:, 0].copy(), limits[:, 1].copy())
 
@@ -58,6 +62,15 @@ class Fences:
             is_last = np.roll(rows.is_first, -1)[:, None]
             run = behind + _streaks(outside[::-1], (inside | is_last)[::-1], 0)[::-1] - 1
         return outside & (run <= self.patience), behind[-1].clip(max=self.patience)
+
+
+def _without_code(ordered: np.ndarray) -> np.ndarray:
+    """Less a negative value far below all others, such as -999, however often it comes."""
+    others = ordered[np.searchsorted(ordered, ordered[0], "right") :]
+    if ordered[0] >= 0 or np.count_nonzero(np.diff(others)) < _MIN_DISTINCT:
+        return ordered
+    low, high = _trimmed_ends(others, 0.02)
+    return others if low - ordered[0] > _FENCE_WIDTHS * (high - low) > 0 else ordered
 
 
 def _trimmed_ends(ordered: np.ndarray, share: float) -> tuple[float, float]:

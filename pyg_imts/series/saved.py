@@ -89,7 +89,7 @@ IMPUTER_SCHEMA = Schema(
     Part("left-out", LeftOut, "gaussian causal"),
     Part("spikes", Spikes, "left_out units limit least echo habits smallest nearby weights"),
     Part("habits", Habits, "period is_usual"),
-    Part("shifts", Shifts, "limit slack unsteady shortest creeping lasting"),
+    Part("shifts", Shifts, "limit slack unsteady shortest glaring creeping lasting"),
     Part("plausible-range", PlausibleRange, "never_negative zero_below low high"),
     Part("virtual-sensors", VirtualSensors, "columns weights error memory"),
     Part(

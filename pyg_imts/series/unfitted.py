@@ -107,11 +107,11 @@ def _without_flat_runs(
     """The kinds say which runs are real, and yet a dead sensor's zeros must not make it rain."""
     labels, named = table.frame.columns.tolist(), options["amounts"]
     kinds, learned = fit_kinds(table, rows, timeline, options), fit_flat_runs(rows)
-    is_amount = select(labels, () if is_auto(named) else named, "amounts")
-    flags = for_kinds(learned, kinds, is_amount)(rows, False)[0] * ~is_trusted
+    is_named = select(labels, () if is_auto(named) else named, "amounts")
+    flags = for_kinds(learned, kinds, is_named, is_named)(rows, False)[0] * ~is_trusted
     if (flags == Flag.DEAD).any():
         kinds = fit_kinds(table, _without(rows, flags > 0), timeline, options)
-    flat = for_kinds(learned, kinds, kinds.names(len(labels)) == "amount")
+    flat = for_kinds(learned, kinds, kinds.names(len(labels)) == "amount", is_named)
     if flags.any():
         rows = _without(rows, (flat(rows, False)[0] > 0) & ~is_trusted)
     return kinds, flat, rows

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,3 +69,26 @@ def test_only_a_repair_changes_readings(command, faulty, tmp_path, monkeypatch):
     (tmp_path / "streamed.csv").write_text(out)
     np.testing.assert_allclose(read("streamed.csv").iloc[:, :4], repaired[:119], atol=1e-3)
     assert notes.count("'s1' is flagged at 0 (dead)") == 1
+
+
+def test_a_stuck_vane_is_flagged_and_repaired_in_words(command, tmp_path):
+    points = np.array(["N", "NE", "E", "SE", "S", "SW", "W", "NW"], dtype=object)
+    turn = np.random.default_rng(0).normal(0, 1, 120).cumsum()
+    vane = points[turn.round().astype(int) % 8]
+    vane[60:100], vane[10] = vane[59], "calm"
+    times = pd.date_range("2024", periods=120, freq="h", name="time")
+    level = np.where((times.day == 2) & (times.hour < 12), 0, 50 + turn.round(2))
+    pd.DataFrame({"wind": vane, "level": level}, times).to_csv("in.csv")
+    fit = "--model gaussian --causal --max-gap 3h --save model.safetensors"
+    assert "left empty" in command(f"impute in.csv -o out.csv --repair {fit}")[2]
+    repaired = pd.read_csv("out.csv")["wind"]
+    assert repaired[:60].tolist() == vane[:60].tolist()
+    assert pd.read_csv("out.csv", na_filter=False)["wind"][95:100].tolist() == [""] * 5
+
+    lines = (tmp_path / "in.csv").read_text()
+    code, out, notes = command("stream model.safetensors --repair", lines)
+    assert not code
+    assert f"'wind' is flagged at '{vane[59]}' (stuck)" in notes
+    streamed = pd.read_csv(io.StringIO(out))
+    assert streamed["wind"].equals(repaired)
+    assert streamed["level"][30:36].isna().all()

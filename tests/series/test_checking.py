@@ -170,6 +170,75 @@ def test_a_thermometer_that_is_dead_for_long_is_not_taken_for_rain():
     assert imputer.kinds_.tolist() == ["continuous"]
 
 
+@pytest.mark.parametrize(
+    ("fault", "kind"), [(0, "dead"), (np.nan, "stuck")], ids=["dropping out", "sticking"]
+)
+def test_a_sensor_that_fails_again_and_again_is_not_taken_to_rest(tables, fault, kind):
+    frame = tables[0].assign(twin=tables[0]["s0"] + np.random.default_rng(0).normal(0, 0.3, 600))
+    is_faulty = np.arange(600) % 60 >= 38
+    frame["s0"] = frame["s0"].mask(is_faulty, fault).ffill()
+    assert (flags_of(frame)["s0"] == kind).tolist() == is_faulty.tolist()
+
+
+def test_a_logger_s_glitch_is_no_shared_event_and_a_frequent_code_is_no_reading(tables):
+    frame = tables[0].copy()
+    frame.iloc[105, 1:], frame.iloc[205], frame.iloc[::10, 0] = 0, -200, -999
+    assert (flags_of(frame) == "spike")[frame <= 0].all(axis=None)
+    assert flags_of(frame).count().sum() < 75
+
+
+def test_a_brief_shift_is_found_if_it_is_glaring(tables):
+    frame = tables[0].copy()
+    frame.iloc[300:306, 0] += 500
+    assert flags_of(frame)["s0"].iloc[299:307].fillna("").tolist() == ["", *["shift"] * 6, ""]
+
+
+def test_faults_in_a_short_table_are_found(tables):
+    frame = tables[0].iloc[:32].copy()
+    frame.iloc[10:15, 0], frame.iloc[2:12, 1] = 0, frame.iloc[1, 1]
+    frame.iloc[20, 2] += 25
+    assert flags_of(frame).count().tolist() == [5, 10, 1, 0, 0]
+
+
+@pytest.mark.parametrize("rows", [25, 40, 100, 170])
+def test_nights_and_stoppages_are_fine_however_few_the_table_holds(site, rows):
+    flags = flags_of(site[["rain", "sun", "power", "meter"]].iloc[12 : 12 + rows])
+    assert flags.count().sum() == 0
+
+
+def test_a_machine_s_holiday_is_fine_though_the_fit_saw_none(site):
+    flags = Imputer().fit_checks(site[["power"]].iloc[:300]).flag(site[["power"]])
+    assert not flags["power"].eq("dead").any()
+
+
+def test_days_without_sunshine_are_dead_unless_it_is_named_an_amount(site):
+    frame = site[["sun"]].copy()
+    frame.iloc[492:700] = 0
+    assert (flags_of(frame)["sun"].iloc[492:700] == "dead").all()
+    assert flags_of(frame, amounts=["sun"]).count().sum() == 0
+
+
+def test_a_storm_after_a_few_showers_is_fine():
+    rain = np.zeros(60)
+    rain[[5, 6, 20, 31, 32, 45]] = 0.4, 1.2, 0.2, 2.6, 31, 0.8
+    assert flags_of(pd.DataFrame({"rain": rain})).count().sum() == 0
+
+
+def test_a_stream_lets_a_river_rise():
+    rng = np.random.default_rng(0)
+    storms = pd.Series(rng.gamma(1, 100, 1500) * (rng.random(1500) < 0.04))
+    river = (2 + storms.ewm(alpha=0.2).mean() + rng.normal(0, 0.03, 1500)).to_frame("flow")
+    assert flags_of(river, causal=True).count().sum() == 0
+
+
+@pytest.mark.parametrize(("rates", "stuck"), [([80, 90, 70, 80], 0), ([83, 91, 76, 87], 4 * 19)])
+def test_paced_hearts_are_not_stuck(rates, stuck):
+    pulse = np.random.default_rng(0).normal(80, 8, (30, 48)).round()
+    pulse[:4, 10:30], pulse[:4, [9, 30]] = np.array(rates)[:, None], 74
+    flags = flags_of([pd.DataFrame({"pulse": stay}) for stay in pulse])
+    assert (pd.concat(flags)["pulse"] == "stuck").sum() == stuck
+
+
 def test_trusted_columns_are_never_flagged(tables):
     faulty = tables[1].copy()
     faulty.iloc[50, 2] = 1e6

@@ -117,9 +117,11 @@ class Checker:
         own, z = flags[:, parts.columns], parts.standardised(rows.values)
         z[own > 0] = np.nan
         row, column = np.nonzero(wild[:, parts.columns])
-        is_shared = parts.buddies.share(z, row, column) & (
-            np.abs(z[row, column]) < parts.believable
-        )
+        is_shared = parts.buddies.share(z, row, column)
+        is_shared &= np.abs(z[row, column]) < parts.believable
+        # The very same number in two columns is a logger's code, or a copy.
+        theirs = rows.values[row, parts.columns[parts.buddies.other[:1, column]]]
+        is_shared &= (theirs != rows.values[row, parts.columns[column]]).all(0)
         wild[row[is_shared], parts.columns[column[is_shared]]] = False
         z[row, column] = np.nan
 

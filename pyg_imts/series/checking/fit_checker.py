@@ -13,21 +13,26 @@ from pyg_imts.series.checking.left_out import LeftOut
 from pyg_imts.series.checking.shifts import Shifts
 from pyg_imts.series.checking.spikes import Spikes
 from pyg_imts.tables.kinds import Kinds
-from pyg_imts.tables.kinds.base import MIN_READINGS
 from pyg_imts.tables.timed_rows import TimedRows
 from pyg_imts.tables.timeline import Timeline
 
 _FIT_CELLS, _MIN_FIT_ROWS = 300_000, 1024
-_FEWEST_ROWS, _LONGEST_DRIZZLE = 50, 24
+_FEWEST_ROWS, _LONGEST_DRIZZLE = 20, 24
 _OVER_USUAL_BIAS = 4.0
 _AT_REST = 0.25
 
 
-def for_kinds(flat: FlatRuns, kinds: Kinds, is_amount: np.ndarray) -> FlatRuns:
-    """States are held, meters stand idle, dry spells last, and a calm has no direction."""
+def for_kinds(
+    flat: FlatRuns, kinds: Kinds, is_amount: np.ndarray, is_named: np.ndarray
+) -> FlatRuns:
+    """States are held, meters stand idle, dry spells last, and a calm has no direction.
+
+    The zeros of an amount that `is_named` by the user may last for any time.
+    """
     names = kinds.names(len(flat.limit))
     is_counter, is_category = names == "counter", names == "category"
     rests = replace(flat.rests, **{name: each.copy() for name, each in vars(flat.rests).items()})
+    rests.value[(rests.value == 0) & (is_named | (names == "angle"))] = np.nan
     is_new = (is_amount | (names == "angle")) & ~(rests.value == 0).any(0)
     rests.value[-1, is_new], rests.limit[-1, is_new] = 0, np.inf
     rests.value[:, is_counter] = np.nan
@@ -50,9 +55,9 @@ def fit_comparisons(
     Amounts, and columns that often rest on their floor, burst by nature. They only inform others.
     """
     values, width = rows.values, rows.values.shape[1]
-    is_usable = ~kinds.without_limits(width)[:width] & ((~np.isnan(values)).sum(0) >= MIN_READINGS)
+    is_usable = ~kinds.without_limits(width)[:width] & ((~np.isnan(values)).sum(0) >= _FEWEST_ROWS)
     columns = np.flatnonzero(is_usable & (np.fmax.reduce(values) > np.fmin.reduce(values)))
-    if len(values) < _FEWEST_ROWS or not len(columns):
+    if not len(columns):
         return None
     values, is_checked = values[:, columns], kinds.names(width)[columns] != "amount"
     is_checked &= np.mean(values == np.nanmin(values, 0), 0, where=~np.isnan(values)) < _AT_REST

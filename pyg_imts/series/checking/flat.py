@@ -45,7 +45,8 @@ class FlatRuns:
         limit: For each column, the number of equal readings that is too many.
         is_held: It keeps its values for long, as a setting does, so only its zeros can be too many.
         finest: A run between steps this small may be `patience` times as long.
-        leap: A run between steps this large is dead from `shortest` readings on.
+        leap: A run between steps this large is dead from `shortest` readings on, and a lone
+            zero there is a spike.
     """
 
     limit: np.ndarray
@@ -72,7 +73,7 @@ class FlatRuns:
         counts[carried], entry[carried] = state[1:3, runs.column[carried]]
         length, wet, entry = runs.total(counts), runs.total(wet), entry[runs.first][runs.number]
 
-        at = np.flatnonzero(length >= self.shortest[runs.column])
+        at = np.flatnonzero((length >= self.shortest[runs.column]) | (runs.keys == 0))
         value, leaving = runs.keys[at], runs.keys[at] - runs.following()[runs.number[at]]
         flags = np.zeros(len(length), dtype=np.int8)
         if len(at):

@@ -26,6 +26,7 @@ class Shifts:
         slack: What it grows by with the buddy's distance from the mean, where a line fits less.
         unsteady: The share of a reading's offset by which that may differ from the jump.
         shortest: The number of such readings that make a shift.
+        glaring: Four are enough if they are this many limits from all buddies.
         creeping: Likewise for one that did not begin with a jump.
         lasting: The readings after which it is a new level: if not causal, and if causal.
     """
@@ -34,6 +35,7 @@ class Shifts:
     slack: float = 0.25
     unsteady: float = 0.35
     shortest: int = 12
+    glaring: float = 5.0
     creeping: int = 96
     lasting: tuple[int, int] = (720, 48)
 
@@ -85,6 +87,7 @@ class Shifts:
         counts = np.zeros((3, len(level)))
         counts[0], counts[1, at] = 1, is_far
         counts[2, at] = is_far & (np.abs(offset - jump[at]) < self.unsteady * np.abs(offset))
+        counts[2, at] *= np.where(~(beyond <= self.glaring).any(1), self.shortest / 4, 1)
         counts[:, carried] = state[3:, runs.column[carried]]
         totals = [runs.total(each) for each in counts]
 

@@ -13,10 +13,11 @@ from pyg_imts.series.checking.left_out import Evidence, LeftOut
 _WEIGHTS = (0.2, 0.37), (0.5, 0.22), (0.5, 0.11), (1.0, 0.16), (0.3, 0.26)
 _LIMIT, _OVER_USUAL, _OVER_TAIL, _CAUSAL_MARGIN = 3.0, 1.85, 0.85, 1.4
 _WILDEST, _NOTABLE = 8, 3
-_TRIMMED, _FEWEST = 0.97, 30
+_TRIMMED, _FEWEST = 0.97, 18
 _STEPS = 1.5
 _BESIDE, _STANDS_OUT, _COMES_BACK, _AS_HIGH = 3, 0.15, 0.2, 0.6
 _SEARCHED = 12
+_MANY_ONSETS, _FEWEST_ONSETS, _STAYS = 0.005, 3, 0.4
 
 
 @dataclass
@@ -64,6 +65,8 @@ class Spikes:
         usual, high = (_quantile(weighed, judged, share) for share in (0.75, 0.95))
         limit = high * np.maximum(_OVER_USUAL, _OVER_TAIL * high / (usual + 1e-3))
         limit = np.maximum(limit, _LIMIT) * _CAUSAL_MARGIN**causal
+        if causal:
+            limit = _above_onsets(limit, weighed * judged, evidence, judged.sum(0))
         spikes.limit = np.where(is_checked & (judged.sum(0) >= _FEWEST), limit, np.inf)
         spikes.habits = Habits.fit(grid.day, weighed > spikes.limit / 2, seen, steps_a_day)
         return spikes
@@ -171,6 +174,19 @@ class Spikes:
         is_burst &= mates[0].sum(0) + mates[1].sum(0) < _BESIDE
         chosen = np.vstack([is_alone | is_burst, mates[0] & is_burst, mates[1] & is_burst])
         return np.vstack([row, earlier, later])[chosen], column[chosen.nonzero()[1]]
+
+
+def _above_onsets(
+    limit: np.ndarray, weighed: np.ndarray, evidence: Evidence, count: np.ndarray
+) -> np.ndarray:
+    """A causal `limit`, raised for the columns that often jump and stay, as a river does."""
+    rise = evidence.rise[:-1]
+    is_onset = (weighed[:-1] >= limit) & (rise * (rise + evidence.rise[1:]) > _STAYS * rise**2)
+    is_onset[1:] &= np.abs(rise[:-1]) < _STAYS * np.abs(rise[1:])  # Not the way back from a spike.
+    is_often = is_onset.sum(0) >= np.maximum(_MANY_ONSETS * count, _FEWEST_ONSETS)
+    return np.where(
+        is_often, _OVER_USUAL * np.max(weighed[:-1], 0, where=is_onset, initial=0), limit
+    )
 
 
 def _is_judged(grid: BridgedGrid, row: np.ndarray, column: np.ndarray, causal: bool) -> np.ndarray:
