@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from pyg_imts.data import SensorData
-from pyg_imts.data.gaps import interpolate
 from pyg_imts.data.segments import Neighborhood
 from pyg_imts.tables.timed_rows import TimedRows
 from pyg_imts.tables.timeline import Timeline
+
+_LONGEST_BRIDGE = 200  # Less than a block's margin, so that blocks bridge as the whole table does.
 
 
 class RecentRows(NamedTuple):
@@ -50,9 +51,7 @@ class BridgedGrid:
         x[placed.position] = z
         seen, day, segment = ~np.isnan(x), placed.day, placed.segment
         if not causal:
-            parts = np.nan_to_num(x)[..., None], seen[..., None], placed.time, segment
-            x = interpolate(*map(torch.from_numpy, parts)).numpy()[..., 0]
-            return cls(x, seen, day, segment), placed.position
+            return cls(_bridged(x, seen, segment), seen, day, segment), placed.position
         if recent is not None:
             x, seen, day = map(np.concatenate, zip(recent, (x, seen, day), strict=False))
             segment = np.concatenate([np.zeros(len(recent.x), segment.dtype), segment])
@@ -89,3 +88,16 @@ class BridgedGrid:
         first, last = self.around.clamped(np.multiply(spans, (-1, 1)).T)
         count = (last - first + 1).sum(0, dtype=values.dtype)
         return self.around.sums(torch.from_numpy(values), spans).numpy().sum(0) / count[:, None]
+
+
+def _bridged(x: np.ndarray, seen: np.ndarray, segment: np.ndarray) -> np.ndarray:
+    """In place. Far from any reading of its segment, a gap returns to the mean, which is zero."""
+    rows, (row, column) = np.arange(len(x), dtype=np.int32)[:, None], np.nonzero(~seen)
+    before = np.maximum.accumulate(seen * rows)
+    after = np.minimum.accumulate(np.where(seen, rows, len(x) - 1)[::-1])[::-1]
+    sides = np.stack([before[row, column], after[row, column]])
+    is_reading = seen[sides, column] & (segment[sides] == segment[row])
+    distance = np.where(is_reading, np.abs(sides - row), _LONGEST_BRIDGE)
+    weight = (1 - distance / distance.sum(0).clip(max=_LONGEST_BRIDGE)).clip(0)
+    x[row, column] = (weight * np.nan_to_num(x[sides, column])).sum(0)
+    return x
