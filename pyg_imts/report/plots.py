@@ -142,7 +142,7 @@ def _draw(axes: Axes, column: pd.DataFrame) -> None:
         axes.fill_between(*band, color=_FILL, alpha=0.2, lw=0, label="Interval", rasterized=is_long)
     for kind, (marker, color) in _FLAGS.items() if "flags" in column else ():
         if (is_kind := (column["flags"] == kind).to_numpy()).any():
-            marks = style | {"ms": 5, "mfc": "none", "color": color, "label": kind.title()}
+            marks = {**style, "ms": 5, "mfc": "none", "color": color, "label": kind.title()}
             axes.plot(time[is_kind], readings[is_kind], marker, **marks)
     if isinstance(time, pd.DatetimeIndex):
         locator = axes.xaxis.get_major_locator()

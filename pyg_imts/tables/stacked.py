@@ -160,7 +160,8 @@ class StackedTable:
     def restore_marks(self, marks: np.ndarray, names: np.ndarray | None = None) -> Any:
         """As `restore`, for what is said of each reading: a number, or its place among `names`."""
         results = []
-        for form, *part in self._blocks(marks):
+        for form, block, is_reading in self._blocks(marks):
+            part = block, is_reading
             results += form.restore(*part) if names is None else form.restore_names(*part, names)
         return results if self._is_list else results[0]
 
