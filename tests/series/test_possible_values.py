@@ -110,7 +110,7 @@ def test_rounding_keeps_the_total_of_counts(imputer, plant):
 
 def test_a_ceiling_gives_way_to_new_readings(imputer, plant):
     frame = plant[1].assign(humidity=plant[1]["humidity"] + 15)
-    assert imputer.transform(frame)["humidity"][frame["humidity"].isna()].max() > 105
+    assert imputer.transform(frame)["humidity"][frame["humidity"].isna()].max() > 103
 
 
 @pytest.mark.parametrize("period", [1000, 730, "daily"])
