@@ -13,7 +13,7 @@ from pyg_imts.tables.timed_rows import TimedRows
 
 _SHORTEST, _SHORTEST_OF_FEW, _FEWEST_RUNS = 5, 8, 10
 _FAULTY_SHARE, _FAULTY_RUNS, _TOO_RARE = 0.01, 3, 1e-5  # Of a column's runs.
-_APART, _APART_SHARE = 3, 0.05
+_APART, _APART_RUNS, _APART_READINGS = 3, 0.05, 0.4
 _HELD = 3.0  # The mean length of a run.
 _LEAP = 3.0
 _MAX_RESTS, _RECURRING, _MANY = 6, 4, 8
@@ -72,7 +72,8 @@ def _high(ordered: np.ndarray) -> float:
 def _without_far_longer(ordered: np.ndarray) -> np.ndarray:
     """A sensor that sticks again and again makes a few runs that are far longer than all others."""
     is_apart = ordered[1:] > np.maximum(_APART * ordered[:-1], 2 * _SHORTEST)
-    is_apart[: int((1 - _APART_SHARE) * len(ordered))] = False
+    is_apart[: int((1 - _APART_RUNS) * len(ordered))] = False
+    is_apart &= ordered[:-1].cumsum() > (1 - _APART_READINGS) * ordered.sum()  # Unlike nights.
     return ordered[: is_apart.argmax() + 1] if is_apart.any() else ordered
 
 
@@ -122,7 +123,7 @@ def _rests(
         if level == 0 and is_neared:  # Only a zero can be a dead sensor's.
             short, middle, usual = np.quantile(length[own], [0.25, 0.5, 0.9])
             if is_end and own.sum() >= _MANY and _SHORTEST <= usual <= _REGULAR * short:  # Nights.
-                found.append((level, _SPARE * usual, 0))
+                found.append((level, _SPARE * usual, 0.0))
             elif share >= _MOSTLY or (is_common and usual > _SPARE * middle):  # Dry spells.
                 found.append((level, np.inf, np.inf))
             elif is_end:

@@ -87,7 +87,8 @@ class Shifts:
         counts = np.zeros((3, len(level)))
         counts[0], counts[1, at] = 1, is_far
         counts[2, at] = is_far & (np.abs(offset - jump[at]) < self.unsteady * np.abs(offset))
-        counts[2, at] *= np.where(~(beyond <= self.glaring).any(1), self.shortest / 4, 1)
+        if not causal:  # Until it ends, a flood looks the same.
+            counts[2, at] *= np.where(~(beyond <= self.glaring).any(1), self.shortest / 4, 1)
         counts[:, carried] = state[3:, runs.column[carried]]
         totals = [runs.total(each) for each in counts]
 

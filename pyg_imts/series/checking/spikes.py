@@ -52,7 +52,8 @@ class Spikes:
         cls, left_out: LeftOut, grid: BridgedGrid, is_checked: np.ndarray, steps_a_day: float
     ) -> Self:
         evidence, seen, causal = left_out(grid), grid.seen, left_out.causal
-        judged = _is_judged(grid, *np.indices(seen.shape), causal) & seen
+        row, column = np.broadcast_arrays(*np.indices(seen.shape, sparse=True))
+        judged = _is_judged(grid, row, column, causal) & seen
         steps = np.abs(np.diff(evidence.z, axis=0, prepend=evidence.z[:1]))
         # A column that mostly stands still is judged by the times when it moves.
         judged &= (steps > 0) | (2 * (judged & (steps > 0)).sum(0) > judged.sum(0))
