@@ -159,6 +159,8 @@ _TABLES: _Parts = {
     "metr-la-week": (tables.metr_la_week, slice(None)),
     "nyc-weather": (tables.nyc_weather, slice(4400, None)),
     "flux": (tables.tharandt, slice(9000, None)),
+    "pems-bay-16": (tables.pems_bay_16, slice(30_000, 40_000)),
+    "daily-temperature": (partial(tables.imputegap, "temperature", "D"), slice(5000)),
 }
 _DEV_TABLES: _Parts = {
     "aqi36": (lambda: tables.beijing()[0], slice(4000)),

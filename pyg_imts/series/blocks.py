@@ -39,9 +39,9 @@ def check_records(
     for part, is_long in _batches(rows, size):
         checks = None
         for window, kept in _windows([part], size, model.causal) if is_long else [(part, _ALL)]:
-            verdict = model.check(window, checks, scored)
-            found.append([each[kept] for each in verdict[: 1 + scored]])  # type: ignore[index]
-            checks = verdict.state if model.causal else None
+            findings = model.check(window, checks, scored)
+            found.append([each[kept] for each in findings[: 1 + scored]])  # type: ignore[index]
+            checks = findings.state if model.causal else None
     flags, *scores = map(np.concatenate, zip(*found, strict=True))
     return flags, scores[0] if scored else None
 

@@ -86,7 +86,7 @@ IMPUTER_SCHEMA = Schema(
         "columns mean scale buddies spikes shifts usual_bias believable window",
     ),
     Part("buddies", Buddies, "other offset slope error"),
-    Part("left-out", LeftOut, "gaussian causal"),
+    Part("left-out", LeftOut, "gaussian causal roughness"),
     Part("spikes", Spikes, "left_out units limit least echo habits smallest nearby weights"),
     Part("habits", Habits, "period is_usual"),
     Part("shifts", Shifts, "limit slack unsteady shortest glaring creeping lasting"),

@@ -15,7 +15,7 @@ from pyg_imts.data.segments import segment_bounds
 from pyg_imts.gaussian.scales import ScalesPrior, ScalesState, Series
 from pyg_imts.models import Network
 from pyg_imts.parallel import in_background
-from pyg_imts.series.checking import Checker, CheckerState, Flag, Verdict, is_set_aside
+from pyg_imts.series.checking import Checker, CheckerState, Findings, Flag, is_set_aside
 from pyg_imts.series.fill import Beyond, Fill, Outlook, Surroundings, keep_readings
 from pyg_imts.series.finishing import constrained
 from pyg_imts.series.grid_model import GridModel
@@ -155,7 +155,7 @@ class TableModel:
         self, rows: TimedRows, state: TableState | None = None, beyond: Beyond | None = None
     ) -> tuple[Fill, TableState]:
         """For `rows` of the `given` columns."""
-        rows, verdict = self.usable(rows, state.checks if state else None)
+        rows, findings = self.usable(rows, state.checks if state else None)
         outside = beyond[:2] if beyond else (state.last if state else None, None)
         look = partial(self.outlook, rows, state.prior if state else None, beyond)
         is_large = self.prior is not None and rows.values.size >= _CELLS_FOR_THREADS
@@ -163,31 +163,31 @@ class TableModel:
             around, last, cells = self.surroundings(rows, self.causal, *outside)
             estimate, grid_state = self._estimate(rows, state)
             outlook, prior_state = looked()
-        state = TableState(rows.clocks[-1], verdict.state, last, grid_state, prior_state)
+        state = TableState(rows.clocks[-1], findings.state, last, grid_state, prior_state)
         return self.mixed(
-            Fill(rows, around, estimate, cells, outlook, beyond, verdict.flags)
+            Fill(rows, around, estimate, cells, outlook, beyond, findings.flags)
         ), state
 
     def usable(
         self, rows: TimedRows, state: CheckerState | None = None
-    ) -> tuple[TimedRows, Verdict]:
+    ) -> tuple[TimedRows, Findings]:
         """`rows` encoded, less the readings that the checks set aside."""
-        verdict = self.check(rows, state)
+        findings = self.check(rows, state)
         repairs = self.checker is not None and self.checker.repairs
-        is_aside = verdict.flags > 0 if repairs else is_set_aside(verdict.flags)
+        is_aside = findings.flags > 0 if repairs else is_set_aside(findings.flags)
         values = np.where(is_aside, np.nan, rows.values)
-        return rows._replace(values=self.kinds.encode(values)), verdict
+        return rows._replace(values=self.kinds.encode(values)), findings
 
     @torch.inference_mode()
     def check(
         self, rows: TimedRows, state: CheckerState | None = None, scored: bool = False
-    ) -> Verdict:
+    ) -> Findings:
         """For `rows` of the `given` columns."""
         state, encoded = state or CheckerState(), self.kinds.encode(rows.values)
         wild, streak = self.fences.wild(rows._replace(values=encoded), self.causal, state.streak)
         wild, state = wild[:, : rows.values.shape[1]], state._replace(streak=streak)
         if self.checker is None:
-            return Verdict(wild * np.int8(Flag.SPIKE), None, state)
+            return Findings(wild * np.int8(Flag.SPIKE), None, state)
         return self.checker(rows, wild, state, scored)
 
     def _estimate(self, rows: TimedRows, state: TableState | None) -> tuple[np.ndarray, Any]:

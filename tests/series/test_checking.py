@@ -7,7 +7,7 @@ from pyg_imts import Imputer, load
 from pyg_imts.data import SensorData
 from pyg_imts.series import blocks
 from pyg_imts.series.checking.grid import BridgedGrid
-from pyg_imts.series.checking.runs import Runs
+from pyg_imts.series.checking.runs import CellRuns
 
 FAULTS = {
     "spike": (0, slice(100, 101)),
@@ -331,7 +331,7 @@ def test_runs_are_those_that_pandas_finds(seed):
         cells = pd.DataFrame({"key": keys[:, column], "record": is_first.cumsum()}).dropna()
         runs = cells.groupby((cells != cells.shift()).any(axis=1).cumsum())["key"]
         for is_causal, lengths in enumerate([runs.transform("size"), runs.cumcount() + 1]):
-            own = Runs(keys, is_first, bool(is_causal))
+            own = CellRuns(keys, is_first, bool(is_causal))
             found = own.scatter(own.total(np.ones(len(own.row))))
             assert found[cells.index, column].tolist() == lengths.tolist()
 

@@ -33,7 +33,7 @@ def test_constant_empty_and_nearly_empty_columns(model, sensors, make_table):
         filled = Imputer(model, model_params=params).fit_transform(frame)
     assert (filled["flat"] == 0.1).all()
     assert (filled["once"] == 4).all()
-    assert filled["twice"].between(3, 7).all()
+    assert filled["twice"].between(3, 6).all()
     assert filled.columns[filled.isna().any()].tolist() == ["empty"]
 
 

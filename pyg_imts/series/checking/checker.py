@@ -29,7 +29,7 @@ class CheckerState(NamedTuple):
     shifts: np.ndarray | None = None
 
 
-class Verdict(NamedTuple):
+class Findings(NamedTuple):
     flags: np.ndarray
     scores: np.ndarray | None
     state: CheckerState
@@ -90,7 +90,7 @@ class Checker:
 
     def __call__(
         self, rows: TimedRows, wild: np.ndarray, state: CheckerState, scored: bool = False
-    ) -> Verdict:
+    ) -> Findings:
         """`wild` marks the readings that are far outside their column's range."""
         flags, flat = self.flat(rows, self.causal, state.flat)
         return self._compare(rows, flags, wild, state._replace(flat=flat), scored)
@@ -107,13 +107,13 @@ class Checker:
         wild: np.ndarray,
         state: CheckerState,
         scored: bool = False,
-    ) -> Verdict:
+    ) -> Findings:
         """Add to the `flags` of flat runs."""
         flags[:, self.is_trusted] = 0
         wild = wild & (flags == 0) & ~self.is_trusted
         scores = np.zeros(flags.shape, np.float32) if scored else None
         if (parts := self.comparisons) is None:
-            return Verdict(flags + wild * np.int8(Flag.SPIKE), scores, state)
+            return Findings(flags + wild * np.int8(Flag.SPIKE), scores, state)
         own, z = flags[:, parts.columns], parts.standardised(rows.values)
         z[own > 0] = np.nan
         row, column = np.nonzero(wild[:, parts.columns])
@@ -139,4 +139,4 @@ class Checker:
         # Far enough back for the oldest error in a score's window to have all its lags.
         reach = parts.window + parts.spikes.left_out.gaussian.lags
         recent = grid.end(reach, rows.clocks[-1]) if self.causal else None
-        return Verdict(flags, scores, state._replace(recent=recent, shifts=shifts))
+        return Findings(flags, scores, state._replace(recent=recent, shifts=shifts))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyg_imts.series.checking.flat import FlatRuns, Rests, Witnesses
-from pyg_imts.series.checking.runs import Runs
+from pyg_imts.series.checking.runs import CellRuns
 from pyg_imts.tables.kinds.amount import Amounts
 from pyg_imts.tables.kinds.base import MIN_READINGS, Readings
 from pyg_imts.tables.timed_rows import TimedRows
@@ -34,7 +34,7 @@ class _Column(NamedTuple):
 
 
 def fit_flat_runs(rows: TimedRows) -> FlatRuns:
-    runs, width = Runs(rows.values, rows.is_first), rows.values.shape[1]
+    runs, width = CellRuns(rows.values, rows.is_first), rows.values.shape[1]
     sides = np.stack([runs.previous(runs.keys)[runs.first], runs.following()])
     whole = runs.keys[runs.first], np.bincount(runs.number), sides
     ends = np.searchsorted(runs.column[runs.first], np.arange(1, width))
@@ -187,7 +187,7 @@ def _witnesses(rows: TimedRows, is_dry: np.ndarray) -> Witnesses:
     agreement = ((some > 0).T @ is_wet) / (~np.isnan(some).T @ is_wet + _FEWEST_WET)
     np.fill_diagonal(agreement, 0)
     other = agreement.argmax(1)
-    runs = Runs(values, rows.is_first)
+    runs = CellRuns(values, rows.is_first)
     wet = np.bincount(runs.number, runs.gather(values[:, other] >= level[other]))
     for c in np.flatnonzero(agreement.max(1) >= _AGREES):
         both = values[(values[:, [c, other[c]]] > 0).all(1)][:, [c, other[c]]]

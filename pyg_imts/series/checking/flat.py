@@ -1,11 +1,11 @@
-"""Runs of one value that are too long to be real: stuck and dead sensors."""
+"""CellRuns of one value that are too long to be real: stuck and dead sensors."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from pyg_imts.series.checking.flags import Flag
-from pyg_imts.series.checking.runs import Runs, after_row
+from pyg_imts.series.checking.runs import CellRuns, after_row
 from pyg_imts.tables.timed_rows import TimedRows
 
 
@@ -63,7 +63,7 @@ class FlatRuns:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The flags, and for each column's latest run its value, length, entry and witnesses."""
         state = np.full((4, len(self.limit)), np.nan) if state is None else state
-        runs = Runs(after_row(state[0], rows.values), np.append(False, rows.is_first), causal)
+        runs = CellRuns(after_row(state[0], rows.values), np.append(False, rows.is_first), causal)
         carried = np.flatnonzero(runs.row == 0)
         counts, entry = np.ones(len(runs.row)), runs.keys - runs.previous(runs.keys)
         wet = np.zeros(len(runs.row))

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 
-class Runs:
+class CellRuns:
     """Gaps neither end a run nor count toward it. A new record does end it.
 
     Arrays hold one entry for each cell of `keys` `[R, columns]` that is not NaN.

@@ -8,7 +8,7 @@ from scipy.ndimage import minimum_filter1d
 
 from pyg_imts.series.checking.buddies import Buddies
 from pyg_imts.series.checking.flags import Flag
-from pyg_imts.series.checking.runs import Runs, after_row
+from pyg_imts.series.checking.runs import CellRuns, after_row
 
 _STRETCHES, _SAMPLED_CELLS = 12, 1_000_000
 _ERRORS, _OVER_USUAL, _LEAST, _LOOSER = 5.0, 1.5, 0.5, 1.5
@@ -71,7 +71,7 @@ class Shifts:
         above, below = (apart > 0.5).sum(1, np.int8), (apart < -0.5).sum(1, np.int8)
         side = (2 * above > voters).astype(np.float32) - (2 * below > voters)
         keys = after_row(state[0], np.where(voters > 0, side, np.nan))
-        runs = Runs(keys, np.append(False, is_first), causal)
+        runs = CellRuns(keys, np.append(False, is_first), causal)
         offset = z - np.where(votes, expected, 0).sum(1) / np.maximum(voters, 1)
         # With one buddy, only a column's own jump shows which of the two has moved.
         level = np.where((self.limit == self.limit).sum(0) > 1, offset, z)

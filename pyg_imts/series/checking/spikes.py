@@ -57,7 +57,8 @@ class Spikes:
         steps = np.abs(np.diff(evidence.z, axis=0, prepend=evidence.z[:1]))
         # A column that mostly stands still is judged by the times when it moves.
         judged &= (steps > 0) | (2 * (judged & (steps > 0)).sum(0) > judged.sum(0))
-        units = np.array([_usual(np.abs(part), judged) for part in evidence[1:]])
+        parts = evidence.error / evidence.doubt, *evidence[2:5]
+        units = np.array([_usual(np.abs(part), judged) for part in parts])
         least = _STEPS * _quantile(steps, seen & np.roll(seen, 1, 0) & (steps > 0), 0.05)
         error = np.clip(evidence.error / units[0], -_WILDEST, _WILDEST) * judged
         echo = (error[1:] * error[:-1]).sum(0) / (error * error).sum(0).clip(1)
@@ -77,7 +78,9 @@ class Spikes:
     ) -> np.ndarray:
         """Which cells are spikes. The rows before `start` are only the others' past."""
         is_spike = np.zeros_like(grid.seen)
-        is_large = grid.seen & (np.abs(evidence.error) >= self.smallest * self.units[0])
+        is_large = grid.seen & (
+            np.abs(evidence.error) >= self.smallest * self.units[0] * evidence.doubt
+        )
         is_large[:start] = False
         if not is_large.any():
             return is_spike
@@ -102,7 +105,7 @@ class Spikes:
 
     def _weighed(self, evidence: Evidence, grid: BridgedGrid) -> np.ndarray:
         error, innovation, rise, across = (
-            part / unit for part, unit in zip(evidence[1:], self.units, strict=True)
+            part / unit for part, unit in zip(evidence[1:5], self.units, strict=True)
         )
         seen, around, sides = grid.seen, grid.around, [-1] if self.left_out.causal else [-1, 1]
         spans = [(self.nearby, -1), (-2, self.nearby + 1)][: len(sides)]
@@ -119,7 +122,7 @@ class Spikes:
             power * np.log(sign + floor)
             for sign, (floor, power) in zip(signs, self.weights, strict=True)
         )
-        return np.abs(error) * seen * np.exp(-liveliness)
+        return np.abs(error) * seen * np.exp(-liveliness) / np.sqrt(evidence.doubt)
 
     def _is_shared(
         self,
