@@ -1,4 +1,4 @@
-"""Errors over the cells that a mask selects, whatever lies under the others, and class scores."""
+"""Errors over the cells that a mask selects, whatever lies under the others, and other scores."""
 
 import numpy as np
 import torch
@@ -57,7 +57,9 @@ def sums_by_stretch(values: Tensor, stretches: int = 24) -> Tensor:
     return torch.stack([part.sum(0) for part in values.tensor_split(stretches)])
 
 
-def class_scores(probabilities: np.ndarray, y: np.ndarray) -> dict[str, float]:
+def class_scores(
+    probabilities: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None
+) -> dict[str, float]:
     """AUROC, AUPRC, Brier score, log loss and accuracy of `[records, classes]`, given `y`.
 
     With two classes, the first three are those of the second class. With more, the areas are means
@@ -69,11 +71,27 @@ def class_scores(probabilities: np.ndarray, y: np.ndarray) -> dict[str, float]:
     scored = [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1])
     pairs = [(truth[:, c], probabilities[:, c]) for c in scored if np.ptp(truth[:, c].astype(int))]
     areas = {
-        name: float(np.mean([area(*pair) for pair in pairs] or np.nan))
+        name: float(np.mean([area(*pair, sample_weight=weight) for pair in pairs] or np.nan))
         for name, area in (("auroc", roc_auc_score), ("auprc", average_precision_score))
     }
-    return areas | {
-        "brier": float(((probabilities - truth)[:, scored] ** 2).sum(1).mean()),
-        "log_loss": float(-np.log(probabilities[truth].clip(1e-15)).mean()),
-        "accuracy": float((probabilities.argmax(1) == y).mean()),
+    terms = {
+        "brier": ((probabilities - truth)[:, scored] ** 2).sum(1),
+        "log_loss": -np.log(probabilities[truth].clip(1e-15)),
+        "accuracy": probabilities.argmax(1) == y,
     }
+    return areas | {name: float(np.average(each, weights=weight)) for name, each in terms.items()}
+
+
+def regression_scores(
+    predicted: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None
+) -> dict[str, float]:
+    """The root mean squared error, the mean absolute error, and R², which is NaN if `y` is flat."""
+    squared, absolute, variance = (
+        float(np.average(each, weights=weight))
+        for each in (
+            (predicted - y) ** 2,
+            np.abs(predicted - y),
+            (y - np.average(y, weights=weight)) ** 2,
+        )
+    )
+    return {"rmse": squared**0.5, "mae": absolute, "r2": 1 - squared / (variance or np.nan)}

@@ -10,7 +10,7 @@ import torch
 from benchmarks.adapters import ClassificationMethod
 from benchmarks.protocols import Labelled
 from pyg_imts.data.summaries import Memories
-from pyg_imts.records.ensemble import describe
+from pyg_imts.records.examples import Examples
 from pyg_imts.tables.record_encoder import RecordEncoder
 from pyg_imts.tables.stacked import StackedTable
 
@@ -49,7 +49,7 @@ class BoostedTrees(ClassificationMethod):
 
     def _summaries(self, frame: pd.DataFrame) -> np.ndarray:
         records = self.encoder.encode(self._cohort(frame))
-        return describe(records, self.encoder.duration, Memories()).numpy()
+        return Examples(records).describe(self.encoder.duration, Memories()).numpy()
 
     def _cohort(self, frame: pd.DataFrame) -> StackedTable:
         return StackedTable(frame, "record", "time", static=self.static, as_records=True)

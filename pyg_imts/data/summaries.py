@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pyg_imts.data.runs import Runs
 from pyg_imts.data.segments import segment_lengths
 from pyg_imts.data.sensor_record import SensorRecord
 
@@ -32,71 +33,91 @@ def summarize(records: SensorRecord, duration: float, memories: Memories) -> Ten
 
     `duration` is that of a usual record, and sets what counts as late.
     """
+    return torch.cat(
+        [
+            Summaries(part, Runs(part), duration, memories).at(part.last_row)
+            for part in map(records.take, cell_chunks(records))
+        ]
+    )
+
+
+def cell_chunks(records: SensorRecord) -> tuple[Tensor, ...]:
+    """The positions of all records, in chunks whose readings are few enough to handle at once."""
     chunk = records.first_row * records.x[0].numel() // _CELLS_AT_ONCE
-    parts = torch.arange(len(chunk)).split(segment_lengths(chunk).tolist())
-    return torch.cat([_summarize(records.take(part), duration, memories) for part in parts])
+    return torch.arange(len(chunk)).split(segment_lengths(chunk).tolist())
 
 
-def _summarize(records: SensorRecord, duration: float, memories: Memories) -> Tensor:
-    x, mask = records.x.flatten(1).numpy(), records.mask.flatten(1).numpy()
-    out = np.full((len(records.length), x.shape[1], len(STATISTICS)), np.nan, dtype=np.float32)
-    out[..., COUNTS] = 0
-    column, row = mask.T.nonzero()
-    if not len(row):
+class Summaries:
+    """The `STATISTICS` of `records`, at their last rows or, from `GrowingRuns`, at any rows."""
+
+    def __init__(
+        self, records: SensorRecord, runs: Runs, duration: float, memories: Memories
+    ) -> None:
+        self._clock, self._width = records.time.numpy(), records.x[0].numel()
+        self._first_row = records.first_row[records.owner].numpy()
+        self._row = runs.row[runs.ends]
+        self._keys = runs.column[runs.ends] * len(self._clock) + self._row
+        self._memories = Memories(*(share * duration for share in memories))
+        self._found = _at_latest_reading(runs, self._memories) if len(runs.row) else {}
+
+    def at(self, rows: Tensor) -> Tensor:
+        """`[rows, N * F, len(STATISTICS)]`, of each row's record up to that row."""
+        out = np.full((len(rows), self._width, len(STATISTICS)), np.nan, dtype=np.float32)
+        out[..., COUNTS] = 0
+        if not self._found:
+            return torch.from_numpy(out)
+        row, offset = rows.numpy(), np.arange(self._width)[:, None] * len(self._clock)
+        latest = self._keys.searchsorted(offset + row, "right") - 1
+        column, place = (
+            (latest >= 0) & (self._keys[latest] >= offset + self._first_row[row])
+        ).nonzero()
+        latest, row = latest[column, place], row[place]
+
+        found = {name: values[latest] for name, values in self._found.items()}
+        age = self._clock[row] - self._clock[self._row[latest]]
+        span = self._clock[row] - self._clock[self._first_row[row]]
+        found |= {
+            "rate": found["count"] / (span + 1),
+            "first_time": span - age - found["lasted"],
+            "age": age,
+            "latest_count": found["latest_count"] * np.exp(-age / self._memories.latest),
+            "late_count": found["late_count"] * np.exp(-age / self._memories.late),
+            "late_max": found["late_max"] - age / self._memories.fading,
+            "late_min": found["late_min"] + age / self._memories.fading,
+        }
+        out[place, column] = np.array([found[name] for name in STATISTICS], np.float32).T
         return torch.from_numpy(out)
 
-    # The readings of one variable in one record form a run, in order of time.
-    record, clock = records.owner.numpy()[row], records.time.numpy()
-    opens = np.diff(column * len(out) + record, prepend=-1) != 0
-    first, run = np.flatnonzero(opens), opens.cumsum() - 1
-    count = np.diff(first, append=len(row))
-    last = first + count - 1
-    previous = np.maximum(last - 1, first)
-    value = x[row, column].astype(np.float64)
-    age = clock[records.last_row.numpy()][record] - clock[row]
-    span = (records.time[records.last_row] - records.time[records.first_row]).numpy()[record[first]]
 
-    def total(terms: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(terms, first)
-
-    mean = total(value) / count
-    departure, recency = value - mean[run], (total(age) / count)[run] - age
-    ordered = _sorted_in_runs(value, run)
+def _at_latest_reading(runs: Runs, memories: Memories) -> dict[str, np.ndarray]:
+    """The statistics at each of the runs' `ends`, before any more time has passed."""
+    value, time, last = runs.value, runs.time, runs.ends
+    first = runs.start[last]
+    count, previous = last - first + 1, np.maximum(last - 1, first)
+    rise = value - value[runs.start]  # Keeps the squares of a steady variable from cancelling.
+    mean_rise, mean_time = runs.total(rise) / count, runs.total(time) / count
+    covariation = runs.total(rise * time) - count * mean_rise * mean_time
+    fading = time / memories.fading
     found = {
         "count": count,
-        "rate": count / (span + 1),
+        "lasted": time[last],
         "first": value[first],
         "last": value[last],
-        "min": ordered[first],
-        "max": ordered[last],
-        "mean": mean,
-        "spread": np.sqrt(total(departure**2) / count),
-        "median": (ordered[first + count // 2] + ordered[last - count // 2]) / 2,
-        "slope": total(departure * recency) / (total(recency**2) + 1),
-        "last_from_mean": departure[last],
+        "min": -runs.greatest(-value),
+        "max": runs.greatest(value),
+        "mean": value[first] + mean_rise,
+        "spread": np.sqrt((runs.total(rise**2) / count - mean_rise**2).clip(0)),
+        "median": runs.median(),
+        "slope": covariation / ((runs.total(time**2) - count * mean_time**2).clip(0) + 1),
+        "last_from_mean": rise[last] - mean_rise,
         "last_change": value[last] - value[previous],
-        "mean_change": total(np.abs(np.diff(value, prepend=0)) * ~opens) / (count - 1).clip(1),
-        "first_time": span - age[first],
-        "age": age[last],
-        "last_wait": age[previous] - age[last],
+        "mean_change": runs.total(np.abs(np.diff(value, prepend=0)) * ~runs.opens)
+        / (count - 1).clip(1),
+        "last_wait": time[last] - time[previous],
+        "late_max": runs.greatest(value + fading) - fading[last],
+        "late_min": fading[last] - runs.greatest(fading - value),
     }
-    fading = age / (memories.fading * duration)
-    found["late_max"] = np.maximum.reduceat(value - fading, first)
-    found["late_min"] = np.minimum.reduceat(value + fading, first)
-    for name, share in (("latest", memories.latest), ("late", memories.late)):
-        weight = np.exp((age[last][run] - age) / (share * duration))
-        weights = total(weight)
-        found[f"{name}_mean"] = total(weight * value) / weights
-        found[f"{name}_count"] = weights * np.exp(-age[last] / (share * duration))
-    out[record[first], column[first]] = np.stack([found[name] for name in STATISTICS], axis=1)
-    return torch.from_numpy(out)
-
-
-def _sorted_in_runs(value: np.ndarray, run: np.ndarray) -> np.ndarray:
-    """One sort of integers that hold the run above the bits of a float32: far quicker than two."""
-
-    def flip(bits: np.ndarray) -> np.ndarray:  # Negative floats order backwards as integers.
-        return bits ^ ((bits >> 31) & 0x7FFFFFFF)
-
-    keys = (run << 32) + flip(value.astype(np.float32).view(np.int32))
-    return flip((np.sort(keys) - (run << 32)).astype(np.int32)).view(np.float32)
+    for name, memory in (("latest", memories.latest), ("late", memories.late)):
+        weights, weighted = runs.fading(memory)
+        found[f"{name}_mean"], found[f"{name}_count"] = weighted / weights, weights
+    return found

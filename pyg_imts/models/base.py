@@ -156,7 +156,7 @@ class Verdict(NamedTuple):
     """What a network makes of a batch of records."""
 
     heads: Tensor
-    """`[heads, B, classes]`, the logits of each head."""
+    """`[heads, B, classes]`, each head's logits. A measurement counts as one class."""
     embedding: Tensor
     """`[B, width]`"""
 
@@ -198,12 +198,19 @@ class RecordModel(Network):
         """The verdict on a batch of padded records."""
 
     def error(self, batch: SensorData) -> Tensor:
-        return F.cross_entropy(self.judge(batch).logits, batch.y)
+        return _label_loss(self.judge(batch).logits, batch.y)
 
     def loss(self, batch: SensorData) -> Tensor:
-        """The heads' cross-entropies, summed."""
+        """The heads' losses, summed."""
         heads = self.judge(batch).heads
-        return len(heads) * F.cross_entropy(heads.flatten(0, 1), batch.y.repeat(len(heads)))
+        return len(heads) * _label_loss(heads.flatten(0, 1), batch.y.repeat(len(heads)))
+
+
+def _label_loss(outputs: Tensor, y: Tensor) -> Tensor:
+    """The cross-entropy of class numbers, or half the squared error of measurements."""
+    return (
+        F.mse_loss(outputs[:, 0], y) / 2 if y.is_floating_point() else F.cross_entropy(outputs, y)
+    )
 
 
 def reconstruction_loss(estimate: Tensor, batch: SensorData, visible_weight: float) -> Tensor:

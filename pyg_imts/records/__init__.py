@@ -1,1 +1,1 @@
-"""Estimators of whole records: the Classifier, and the parts that it blends."""
+"""Estimators of records: the Classifier, the Regressor, and the parts that they blend."""

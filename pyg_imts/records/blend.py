@@ -22,39 +22,52 @@ class Blend:
     bias: Tensor
 
     @classmethod
-    def calibrate(cls, name: str, scores: Tensor, y: Tensor) -> Self:
-        """For one part alone."""
+    def calibrate(cls, name: str, scores: Tensor, y: Tensor, weight: Tensor) -> Self:
+        """For one part alone. Each example counts as `weight` records."""
         spread = float((scores - scores.mean(0)).std(correction=0).clamp(min=1e-3))
-        weight, bias = _fit(scores[None] / spread, y, np.ones(1), 0.01)
-        return cls({name: float(weight[0]) / spread}, bias)
+        scale, bias = _fit(scores[None] / spread, y, weight, np.ones(1), 0.01)
+        return cls({name: float(scale[0]) / spread}, bias)
 
     @classmethod
-    def fit(cls, alone: dict[str, Self], scores: dict[str, Tensor], y: Tensor) -> Self:
+    def fit(
+        cls, alone: dict[str, Self], scores: dict[str, Tensor], y: Tensor, weight: Tensor
+    ) -> Self:
         """From each part's own calibration. Few records leave most weight with the best part."""
         if len(alone) == 1:
             return next(iter(alone.values()))
         scales = np.array([alone[name].weights[name] for name in scores])
-        losses = torch.stack([F.cross_entropy(alone[name].logits(scores), y) for name in scores])
+        losses = torch.stack(
+            [F.cross_entropy(alone[n].logits(scores), y, reduction="none") @ weight for n in scores]
+        )
         bonus = torch.tensor([_TRUST_IN_KERNELS * (name == "kernels") for name in scores])
-        start = (bonus - len(y) ** 0.5 * losses).softmax(0).double().numpy()
+        start = (bonus - losses / weight.sum().sqrt()).softmax(0).double().numpy()
         stacked = torch.stack(
             [scale * part for scale, part in zip(scales, scores.values(), strict=True)]
         )
-        weights, bias = _fit(stacked, y, start, _WEIGHT_PENALTY)
+        weights, bias = _fit(stacked, y, weight, start, _WEIGHT_PENALTY)
         return cls(dict(zip(scores, (weights * scales).tolist(), strict=True)), bias)
 
     def logits(self, scores: dict[str, Tensor]) -> Tensor:
         return sum((weight * scores[name] for name, weight in self.weights.items()), self.bias)
 
 
-def _fit(scores: Tensor, y: Tensor, start: np.ndarray, penalty: float) -> tuple[np.ndarray, Tensor]:
+def fit_blends(scores: dict[str, Tensor], y: Tensor, weight: Tensor) -> dict[str, Blend]:
+    """The calibration of each part alone, and that of the `"blend"`."""
+    alone = {name: Blend.calibrate(name, part, y, weight) for name, part in scores.items()}
+    return alone | {"blend": Blend.fit(alone, scores, y, weight)}
+
+
+def _fit(
+    scores: Tensor, y: Tensor, weight: Tensor, start: np.ndarray, penalty: float
+) -> tuple[np.ndarray, Tensor]:
     """Non-negative weights near `start` for `scores` `[parts, records, classes]`, and the bias."""
     values, classes = scores.double().numpy(), scores.size(2)
-    center = values.mean(1)
+    count, center = float(weight.sum()), np.average(values, 1, weight.numpy())
     values = values - center[:, None]
-    prior = np.log((y.bincount(minlength=classes).numpy() + 0.5) / len(y))
+    prior = np.log((y.bincount(weight, classes).numpy() + 0.5) / count)
     # As if one more record had been wrong, so that a perfect score gives no infinite weight.
-    target = (F.one_hot(y, classes).numpy() * len(y) + np.exp(prior)) / (len(y) + 1)
+    target = (F.one_hot(y, classes).numpy() * count + np.exp(prior)) / (count + 1)
+    target *= weight.numpy()[:, None]
     origin = np.concatenate([start, prior])
     stiffness = np.repeat([penalty, _BIAS_PENALTY], [len(start), classes])
 

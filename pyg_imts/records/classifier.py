@@ -1,29 +1,26 @@
 """The estimator that classifies records."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
-from pyg_imts.estimator import Estimator
-from pyg_imts.records.fit_ensemble import FittedClassifier, fit_ensemble
-from pyg_imts.records.saved import CLASSIFIER_SCHEMA
-from pyg_imts.records.settings import NETWORKS, ClassifierSettings
-from pyg_imts.tables.per_record import align, by_record
-from pyg_imts.tables.record_encoder import RecordEncoder
-from pyg_imts.tables.sensor_graph import SensorGraph, edge_list, graph_arrays
-from pyg_imts.tables.stacked import StackedTable
-from pyg_imts.training.budget import Budget
+from pyg_imts.metrics import class_scores
+from pyg_imts.records.blend import fit_blends
+from pyg_imts.records.ensemble import Judgement
+from pyg_imts.records.fit_ensemble import HeldOut
+from pyg_imts.records.fitted import Classes, Validation
+from pyg_imts.records.record_estimator import RecordEstimator
+from pyg_imts.records.tasks import Classification
+from pyg_imts.tables.per_record import by_record
 from pyg_imts.training.devices import own_torch_modes
 
 
-class Classifier(ClassifierMixin, TransformerMixin, Estimator[FittedClassifier]):
+class Classifier(ClassifierMixin, RecordEstimator[Classes]):
     """Classifies records of irregular multivariate time series, with calibrated probabilities.
 
     Records are a list of frames, each with its own times, length and columns; a long frame or an
@@ -45,110 +42,44 @@ class Classifier(ClassifierMixin, TransformerMixin, Estimator[FittedClassifier])
         callbacks: Lightning callbacks, for the training of each network.
         logger: A Lightning logger, or a list of them.
         sensor: For one row a reading, the column that names the variable.
+        online: Learn from the records as they stood at each moment, for `predict_proba_over_time`.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
         validation_: The scores on held-out records, of each part alone and of their blend.
     """
 
-    _kind, _schema, _networks = "classifier", CLASSIFIER_SCHEMA, NETWORKS
-
-    def __init__(
-        self,
-        model: str | type = "auto",
-        static: Sequence[Hashable] = (),
-        record: Hashable = None,
-        time: Hashable = None,
-        max_time: float | None = None,
-        model_params: Mapping[str, Any] | None = None,
-        device: str = "auto",
-        random_state: int | None = 0,
-        verbose: bool | None = None,
-        checkpoint: str | Path | None = None,
-        callbacks: Sequence[Any] = (),
-        logger: Any = None,
-        sensor: Hashable = None,
-    ) -> None:
-        self.model = model
-        self.static = static
-        self.record = record
-        self.time = time
-        self.max_time = max_time
-        self.model_params = model_params
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
-        self.checkpoint = checkpoint
-        self.callbacks = callbacks
-        self.logger = logger
-        self.sensor = sensor
-
-    @own_torch_modes()
-    def fit(
-        self, X: Any, y: Any = None, *, groups: Any = None, positions: Any = None, edges: Any = None
-    ) -> Self:
-        """Learn from the records `X`. Those with the same `groups` are held out together.
-
-        `y` may be left out if the records carry their labels, as those of a data set do.
-        `edges` between the sensors, or their `positions`, are a known graph for the network.
-        """
-        settings = ClassifierSettings.parse(self.model, self.model_params)
-        params = self.get_params(deep=False)
-        budget = Budget.of(params)
-        static = [self.static] if isinstance(self.static, str) else self.static
-        table = self._read(X, [] if static is None else list(static))
-        if table.form.is_frame and not table.is_long and len(table) == 1:
-            raise ValueError("For a long frame, name its column of ids with 'record'")
-        codes, classes = _encode_labels(_labels(table, y))
-        if groups is not None:
-            groups = pd.factorize(align(table, groups, "group"))[0]
-        encoder = RecordEncoder.fit(table)
-        records = encoder.encode(table)
-        matrix_width = table.form.matrix_width
-        columns, known = encoder.sensors, None
-        if graph := SensorGraph.of(table, columns, positions, edges):
-            known = edge_list(graph.between(columns.node, columns.cells % columns.shape[1]))
-        del table
-        arrays = [records.x.numpy(), records.time.numpy(), records.static.numpy(), codes]
-        with budget.fitting(
-            params, arrays + graph_arrays(graph) + ([] if groups is None else [groups])
-        ):
-            outcome = fit_ensemble(
-                records, encoder.duration, codes, groups, settings, known, budget
-            )
-        width = outcome.ensemble.judge(records.take(torch.tensor([0])))[1].size(1)
-        self.fitted_ = FittedClassifier(
-            list(classes), str(classes.dtype), encoder, *outcome, width, matrix_width
-        )
-        return self
+    _kind = "classifier"
 
     def predict(self, X: Any) -> Any:
         """The most probable label of each record."""
-        table, labels = self._predict(X)
-        return by_record(table, labels, "label")
+        table, found = self._judge(X)
+        return by_record(table, self._labels(found), "label")
 
     def predict_proba(self, X: Any) -> Any:
         """`[records, classes]`."""
         return self.predict_parts(X)["blend"]
 
-    @own_torch_modes()
     def predict_parts(self, X: Any) -> dict[str, Any]:
         """As `predict_proba`, for each part alone and for the `"blend"`."""
-        table, scores, _ = self._judge(X)
+        table, found = self._judge(X)
         return {
-            name: by_record(table, blend.logits(scores).softmax(1).numpy(), self.classes_)
-            for name, blend in self._fitted.blends.items()
+            name: by_record(table, self._probabilities(found, name), self.classes_)
+            for name in self._fitted.outcome.blends
         }
 
-    def transform(self, X: Any) -> Any:
-        """An embedding of each record, `[records, width]`."""
-        table, _, embedding = self._judge(X)
-        return by_record(table, embedding.double().numpy(), self.get_feature_names_out())
+    def predict_proba_over_time(self, X: Any) -> Any:
+        """For each record, a frame of its times by the classes. Each row reads no later one.
+
+        For a long frame, these come as one frame, indexed by record and time. A classifier that
+        was not fitted with `online=True` raises `ValueError`.
+        """
+        return self._over_time(X, self._probabilities, self.classes_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy, against `y` or else the labels that the records carry."""
-        table, predicted = self._predict(X)
-        labels = np.ravel(_labels(table, y))
+        found, labels = self._judge_labelled(X, y)
+        predicted = self._labels(found)
         if y is None and (labels.dtype.kind in "OU") != (predicted.dtype.kind in "OU"):
             raise ValueError(
                 f"The records carry labels such as {labels.tolist()[0]!r}, and the classes are "
@@ -157,48 +88,32 @@ class Classifier(ClassifierMixin, TransformerMixin, Estimator[FittedClassifier])
         is_right = labels == predicted
         return accuracy_score(is_right, np.ones_like(is_right), sample_weight=sample_weight)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array([f"embedding{n}" for n in range(self._fitted.embedding_width)], object)
-
     @property
     def classes_(self) -> np.ndarray:
-        classes = self._fitted.classes
-        return np.fromiter(classes, self._fitted.label_type, len(classes))
+        classes = self._fitted.outcome
+        return np.fromiter(classes.labels, classes.label_type, len(classes.labels))
 
-    @property
-    def n_features_in_(self) -> int:
-        """The number of sensors or, after a fit to `[records, T]`, of steps."""
-        return self._fitted.matrix_width or len(self._fitted.encoder.sensors.labels)
+    def _task(self, labels: np.ndarray) -> Classification:
+        codes, classes = _encode_labels(labels)
+        return Classification(torch.tensor(codes), torch.ones(len(codes)).double(), classes)
 
-    @property
-    def validation_(self) -> pd.DataFrame:
-        return pd.DataFrame(self._fitted.validation).T.rename_axis("part")
-
-    def _read(self, X: Any, static: list[Hashable]) -> StackedTable:
-        return StackedTable(X, self.record, self.time, self.sensor, static, as_records=True)
-
-    @own_torch_modes()
-    def _predict(self, X: Any) -> tuple[StackedTable, np.ndarray]:
-        table, scores, _ = self._judge(X)
-        return table, self.classes_[self._fitted.blends["blend"].logits(scores).argmax(1).numpy()]
-
-    @own_torch_modes()
-    def _judge(self, X: Any) -> tuple[StackedTable, dict[str, torch.Tensor], torch.Tensor]:
-        fitted, table = self._fitted, self._read(X, list(self._fitted.encoder.static))
-        if fitted.matrix_width and table.form.matrix_width not in (None, fitted.matrix_width):
-            raise ValueError(
-                f"X has {table.form.matrix_width} features, but Classifier is expecting "
-                f"{fitted.matrix_width} features as input; give other lengths as [records, T, 1]"
+    def _conclude(self, held: HeldOut[Classification]) -> tuple[Classes, Validation]:
+        task = held.task
+        blends = fit_blends(held.scores, task.y, task.weight)
+        validation = {
+            name: class_scores(
+                blend.logits(held.scores).softmax(1).numpy(), task.y.numpy(), task.weight.numpy()
             )
-        networks = fitted.ensemble.network
-        with self._on_device(networks.members if networks else ()):
-            return table, *fitted.ensemble.judge(fitted.encoder.encode(table))
+            for name, blend in blends.items()
+        }
+        return Classes(list(task.classes), str(task.classes.dtype), blends), validation
 
+    @own_torch_modes()
+    def _probabilities(self, found: Judgement, part: str = "blend") -> np.ndarray:
+        return self._fitted.outcome.blends[part].logits(found.scores).softmax(1).numpy()
 
-def _labels(table: StackedTable, y: Any) -> np.ndarray:
-    if y is None and table.labels is None:
-        raise ValueError("Classifier requires y to be passed, but the target y is None")
-    return align(table, table.labels if y is None else y, "label")
+    def _labels(self, found: Judgement) -> np.ndarray:
+        return self.classes_[self._probabilities(found).argmax(1)]
 
 
 def _encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,9 +12,8 @@ from torch import Tensor
 
 @dataclass
 class Folds:
-    """The labels `y` and, for each fold, the positions to train on and those held out."""
+    """For each fold, the positions to train on and those held out."""
 
-    y: Tensor
     splits: list[tuple[Tensor, Tensor]]
     is_grouped: bool = False
 
@@ -32,8 +31,13 @@ class Folds:
             with warnings.catch_warnings(action="ignore"):  # Of classes rarer than the folds.
                 splits = list(splitter(count, shuffle=True, random_state=seed).split(y, y, groups))
         kept = [(torch.tensor(a), torch.tensor(b)) for a, b in splits if len(a) and len(b)]
-        return cls(torch.tensor(y), kept, groups is not None and count > 1)
+        return cls(kept, groups is not None and count > 1)
 
-    @property
-    def num_classes(self) -> int:
-        return int(self.y.max()) + 1
+    def of_moments(self, owner: Tensor) -> Self:
+        """From the folds of records, those of moments whose records are `owner`."""
+        splits = [
+            (torch.isin(owner, training).nonzero()[:, 0], torch.isin(owner, held).nonzero()[:, 0])
+            for training, held in self.splits
+        ]
+        kept = [(a, b) for a, b in splits if len(a) and len(b)]
+        return type(self)(kept or [(torch.arange(len(owner)),) * 2], len(kept) > 1)

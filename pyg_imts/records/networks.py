@@ -11,13 +11,22 @@ from torch import Tensor
 
 from pyg_imts.data import SensorRecord
 from pyg_imts.data.normal_scores import NormalScores
+from pyg_imts.data.summaries import STATISTICS
 from pyg_imts.limits import MAX_DURATIONS, check_dense
 from pyg_imts.models import RecordModel
 from pyg_imts.models.blueprint import EdgeList
+from pyg_imts.records.examples import Examples
 from pyg_imts.records.folds import Folds
-from pyg_imts.records.settings import ClassifierSettings
+from pyg_imts.records.settings import RecordSettings
+from pyg_imts.records.tasks import Task
 from pyg_imts.training.budget import Budget
-from pyg_imts.training.record_batches import by_length, record_batches, thinned
+from pyg_imts.training.record_batches import (
+    Records,
+    by_length,
+    labelled_batch,
+    record_batches,
+    thinned,
+)
 from pyg_imts.transforms import CorrelationGraph
 
 
@@ -33,60 +42,97 @@ class Networks:
     @classmethod
     def fit(
         cls,
-        records: SensorRecord,
+        examples: Examples,
+        table: Tensor,
         duration: float,
-        settings: ClassifierSettings,
-        known: EdgeList | None,
+        task: Task,
         folds: Folds,
+        settings: RecordSettings,
+        known: EdgeList | None,
         budget: Budget,
     ) -> tuple[Self, Tensor]:
-        """One network for each of the `folds`, and the scores of the records that they held out."""
-        blueprint = settings.blueprint
-        schedule = settings.schedule(len(thinned(folds.y[folds.splits[0][0]])))
-        facts = {
-            "num_nodes": records.x.size(1),
-            "in_channels": 1,
-            "out_channels": folds.num_classes,
-            "num_classes": folds.num_classes,
-            "static_channels": records.static.size(1),
-            "num_summaries": records.summary.size(2) if "summary" in records else 0,
-            "window": schedule.window,
-        }
-        chosen = blueprint.network.record_settings(records) | settings.network
+        """One network for each of the `folds`, and the scores of the examples held out."""
+        blueprint, records, y = settings.blueprint, examples.records, task.y
+        schedule = settings.schedule(len(thinned(y[folds.splits[0][0]])))
         scaler = NormalScores.fit(_readings(records))
         width = math.ceil(duration / schedule.window - 0.1) or 1
         fitted = cls(scaler, width, MAX_DURATIONS * schedule.window, [])
-        inputs = fitted._inputs(records, blueprint.network)
-        learned = functools.cache(lambda: _correlated(inputs))
-        inputs.y, scores = folds.y, torch.full((len(folds.y), folds.num_classes), torch.nan)
+        rows = fitted.read(examples, blueprint.network)
+        inputs = _Inputs.of(rows, torch.arange(len(y)), table, examples, blueprint.network)
+        facts = {
+            "num_nodes": records.x.size(1),
+            "in_channels": 1,
+            "out_channels": task.outputs,
+            "num_classes": task.outputs,
+            "static_channels": inputs.static.size(1),
+            "num_summaries": inputs.summary.size(2),
+            "window": schedule.window,
+        }
+        chosen = blueprint.network.record_settings(records) | settings.network
+        learned = functools.cache(lambda: _correlated(fitted._scaled(records).binned(width)))
+        scores = torch.full((len(y), task.outputs), torch.nan)
         for done, (training, held) in enumerate(folds.splits):
             network = blueprint.build(facts, chosen, known, learned)
-            checked = held[thinned(folds.y[held])]
+            checked = held[thinned(y[held])]
             validation = [
-                inputs.take(checked[part]).padded() for part in by_length(inputs.length[checked])
+                labelled_batch(inputs, y, checked[part])
+                for part in by_length(inputs.length[checked])
             ]
-            batches = record_batches(inputs, training, schedule)
+            batches = record_batches(inputs, y, training, schedule)
             network.rehearse(validation[0])
             budget.train(network, batches, validation, schedule, len(folds.splits) - done)
-            scores[held] = _judge(network, inputs.take(held))[0]
+            scores[held] = _judge([network], inputs, held)[0]
             fitted.members.append(network)
         return fitted, scores
 
-    def judge(self, records: SensorRecord) -> tuple[Tensor, Tensor]:
-        """The members' mean logits, and the first one's embedding."""
-        inputs = self._inputs(records, type(self.members[0]))
-        logits, embeddings = zip(*(_judge(member, inputs) for member in self.members), strict=True)
-        return torch.stack(logits).mean(0), embeddings[0]
+    def read(self, examples: Examples, network_class: type[RecordModel] | None = None) -> Records:
+        """The examples' rows, as the networks take them."""
+        digest = (network_class or self.members[0]).digest
+        scaled = examples.with_records(self._scaled(examples.records))
+        return scaled.binned(self.width, self.reach, digest)
 
-    def _inputs(self, records: SensorRecord, network_class: type[RecordModel]) -> SensorRecord:
+    def judge(
+        self, rows: Records, piece: Tensor, table: Tensor, examples: Examples
+    ) -> tuple[Tensor, Tensor]:
+        """The members' mean logits and the first one's embedding, of a `piece` of the examples."""
+        inputs = _Inputs.of(rows, piece, table, examples, type(self.members[0]))
+        return _judge(self.members, inputs, torch.arange(len(piece)))
+
+    def _scaled(self, records: SensorRecord) -> SensorRecord:
         records = copy.copy(records)
         records.x = self.scaler.transform(_readings(records)).unsqueeze(-1)
-        records = records.binned(self.width)
-        if records.length.max() > self.reach:
-            from_end = records.last_row[records.owner] - torch.arange(len(records.x))
-            records = records.rows((from_end < self.reach).nonzero()[:, 0])
-            records.length = records.length.clamp(max=self.reach)
-        return network_class.digest(records)
+        return records
+
+
+@dataclass
+class _Inputs:
+    """The `rows` of the examples at the positions `piece`, with their features."""
+
+    rows: Records
+    piece: Tensor
+    length: Tensor
+    summary: Tensor
+    static: Tensor
+
+    @classmethod
+    def of(
+        cls,
+        rows: Records,
+        piece: Tensor,
+        table: Tensor,
+        examples: Examples,
+        network_class: type[RecordModel],
+    ) -> Self:
+        """A blended network gets the whole `table`, and any other only the static features."""
+        nodes, size = examples.records.x.size(1), len(STATISTICS) * network_class.is_blended
+        start = nodes * size or table.size(1) - examples.static.size(1)
+        summary = table[:, : nodes * size].unflatten(1, (nodes, size))
+        return cls(rows, piece, rows.length[piece], summary, table[:, start:])
+
+    def take(self, index: Tensor) -> SensorRecord:
+        records = self.rows.take(self.piece[index])
+        records.summary, records.static = self.summary[index], self.static[index]
+        return records
 
 
 def _correlated(inputs: SensorRecord) -> EdgeList:
@@ -100,9 +146,12 @@ def _readings(records: SensorRecord) -> Tensor:
 
 
 @torch.no_grad()
-def _judge(network: RecordModel, inputs: SensorRecord) -> tuple[Tensor, Tensor]:
-    parts = by_length(inputs.length)
-    verdicts = [network.judge(inputs.take(part).padded().to(network.device)) for part in parts]
+def _judge(networks: list[RecordModel], inputs: _Inputs, index: Tensor) -> tuple[Tensor, Tensor]:
+    parts, logits, embeddings = by_length(inputs.length[index]), [], []
+    for part in parts:
+        batch = inputs.take(index[part]).padded().to(networks[0].device)
+        verdicts = [network.judge(batch) for network in networks]
+        logits.append(torch.stack([each.logits for each in verdicts]).mean(0))
+        embeddings.append(verdicts[0].embedding)
     back = torch.cat(parts).argsort()
-    logits, embeddings = zip(*((each.logits, each.embedding) for each in verdicts), strict=True)
     return torch.cat(logits).cpu()[back], torch.cat(embeddings).cpu()[back]

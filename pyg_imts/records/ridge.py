@@ -1,4 +1,4 @@
-"""Ridge regression on class indicators, validated in closed form."""
+"""Ridge regression on class indicators or on a measurement, validated in closed form."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,15 +22,14 @@ class Ridge:
     components: Tensor
 
     @classmethod
-    def fit(cls, features: Tensor, folds: Folds) -> tuple[Self, Tensor]:
+    def fit(cls, features: Tensor, target: Tensor, folds: Folds) -> tuple[Self, Tensor]:
         """The model, and each record's scores from a fit without it, or without its fold."""
         count, width = features.shape
         mean, spread = features.mean(0), features.std(0, correction=0)
         scale = torch.where(spread > 1e-5, 1 / (spread + 0.05 * spread.median()), 0)
         z = (features - mean).mul_(scale)
         energy, basis = _spectrum(z)
-        indicators = F.one_hot(folds.y, folds.num_classes).double()
-        target = indicators - indicators.mean(0)
+        target = target.double() - target.double().mean(0)
         projected, squares = basis.T @ target, basis.square()
 
         def residuals(penalty: Tensor) -> tuple[Tensor, Tensor]:
@@ -57,7 +56,8 @@ class Ridge:
         return cls(mean, weight, components), (target - held_out).float()
 
     def scores(self, features: Tensor) -> Tensor:
-        return (features - self.mean) @ self.weight
+        # In double precision, so that the other rows of a batch do not even sway the rounding.
+        return ((features - self.mean).double() @ self.weight.double()).float()
 
     def embed(self, features: Tensor) -> Tensor:
         return (features - self.mean) @ self.components

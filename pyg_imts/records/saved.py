@@ -1,4 +1,4 @@
-"""The saved form of a fitted Classifier."""
+"""The saved form of a fitted Classifier or Regressor."""
 
 from pyg_imts.data.normal_scores import NormalScores
 from pyg_imts.data.summaries import Memories
@@ -6,28 +6,37 @@ from pyg_imts.models import Pooler
 from pyg_imts.models.adapters import RecordAdapter
 from pyg_imts.records.blend import Blend
 from pyg_imts.records.ensemble import Ensemble
-from pyg_imts.records.fit_ensemble import FittedClassifier
+from pyg_imts.records.fitted import Classes, Fitted
 from pyg_imts.records.kernels import Kernels
+from pyg_imts.records.measure import Measure
 from pyg_imts.records.networks import Networks
 from pyg_imts.records.ridge import Ridge
+from pyg_imts.records.target_scale import TargetScale
+from pyg_imts.records.time_calibration import TimeCalibration
 from pyg_imts.records.trees import Trees
 from pyg_imts.saving.parts import SHARED_PARTS
 from pyg_imts.saving.schema import NetworkPart, Part, Schema
 from pyg_imts.tables.record_encoder import RecordEncoder
 
-CLASSIFIER_SCHEMA = Schema(
+RECORDS_SCHEMA = Schema(
     *SHARED_PARTS,
     Part(
-        "classifier",
-        FittedClassifier,
-        "classes label_type encoder ensemble blends validation embedding_width matrix_width",
+        "record-model", Fitted, "encoder ensemble outcome validation embedding_width matrix_width"
     ),
+    Part("classes", Classes, "labels label_type blends"),
+    Part("measure", Measure, "scale weights bias spread errors levels"),
+    Part("target-scale", TargetScale, "knee center spread low high"),
+    Part("time-calibration", TimeCalibration, "knots gains shifts"),
     Part(
         "record-encoder",
         RecordEncoder,
-        "sensors static center spread kind is_untimed counts_empty_rows step duration",
+        "sensors static center spread kind is_untimed counts_empty_rows step duration is_online",
     ),
-    Part("ensemble", Ensemble, "duration scaler kernels linear trees network memories"),
+    Part(
+        "ensemble",
+        Ensemble,
+        "outputs duration scaler kernels linear trees network memories by_time doubt",
+    ),
     Part("memories", Memories, "latest late fading"),
     Part("normal-scores", NormalScores, "quantiles scores"),
     Part("blend", Blend, "weights bias"),

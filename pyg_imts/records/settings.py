@@ -1,4 +1,4 @@
-"""The Classifier's model, and its `model_params` sorted by the part that each belongs to."""
+"""The model for records, and its `model_params` sorted by the part that each belongs to."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,19 +15,20 @@ NETWORKS = {"auto": Pooler, "dynimts": DynIMTS}
 
 
 @dataclass
-class ClassifierSettings:
+class RecordSettings:
     """`None` is automatic."""
 
     blueprint: Blueprint[RecordModel]
     network: dict[str, Any]
     training: dict[str, Any]
+    is_online: bool
     parts: Sequence[str] | None = None
     folds: int | None = None
     rounds: int | None = None
     thresholds: int | None = None
 
     @classmethod
-    def parse(cls, model: Any, params: Mapping[str, Any] | None) -> Self:
+    def parse(cls, model: Any, params: Mapping[str, Any] | None, is_online: bool = False) -> Self:
         blueprint = Blueprint[RecordModel].of(model, NETWORKS, RecordModel, RecordAdapter)
         others = (
             settings_of(Schedule) - {"augmented_share"},
@@ -39,16 +40,22 @@ class ClassifierSettings:
         network, training, own = sort_settings(
             getattr(model, "__name__", model), params, names, *others
         )
-        settings = cls(blueprint, network, blueprint.schedule() | training, **own)
+        settings = cls(blueprint, network, blueprint.schedule() | training, is_online, **own)
         settings.schedule(1)  # Refuses bad values now.
         if settings.parts is not None and not (
             settings.parts and set(settings.parts) <= set(PARTS)
         ):
             raise ValueError(f"Expected 'parts' as a list among {PARTS}, got {settings.parts!r}")
+        if is_online and "kernels" in (settings.parts or ()):
+            raise ValueError("The 'kernels' read whole records, so they cannot be online")
         for name, least in (("folds", 2), ("rounds", 1), ("thresholds", 1)):
             if own.get(name) is not None and own[name] < least:
                 raise ValueError(f"Expected {name!r} of at least {least}, got {own[name]}")
         return settings
+
+    @property
+    def num_folds(self) -> int:
+        return self.folds or (4 if self.blueprint.network.is_blended else 5)
 
     def schedule(self, records_a_pass: int) -> Schedule:
         """Here `window` is the number of bins into which a long record is cut."""

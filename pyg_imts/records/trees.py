@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pyg_imts.records.tasks import Task
+
 _CANDIDATES = 300
 _DEPTHS, _RECORDS_A_LEAF = (4, 7), 150
 _RIDGE = 6.0
@@ -40,8 +42,7 @@ class Trees:
         cls,
         levels: Tensor,
         chances: Tensor,
-        y: Tensor,
-        num_classes: int,
+        task: Task,
         depth: int,
         rounds: int,
         deadline: float,
@@ -53,16 +54,12 @@ class Trees:
         columns = levels.T.contiguous()
         low, high = columns.amin(1).float(), columns.amax(1).float()
         chances = torch.where(high > low, chances, 1e-9)
-        outputs = 1 if num_classes == 2 else num_classes
-        target = F.one_hot(y, num_classes).float()[:, -outputs:]
-        prior = (target.sum(0) + 0.5) / (len(y) + 1)
-        scores = (prior.logit() if outputs == 1 else prior.log()).repeat(len(y), 1)
+        y, scores = task.y, task.first_guess().repeat(len(levels), 1)
+        outputs = scores.size(1)
         rate, everyone, grown = min(_TOTAL_RATE / rounds, 0.3), torch.arange(len(y)), []
         rows, weight, searched = everyone, torch.ones(1), columns
         for done in range(rounds):
-            p = scores.sigmoid() if outputs == 1 else scores.softmax(1)
-            curvature = (p * (1 - p)).sum(1, keepdim=True) / min(outputs, 4)
-            moments = torch.cat([target - p, curvature], dim=1)
+            moments = task.derivatives(scores)
             drawn = torch.multinomial(chances, _CANDIDATES, replacement=True)
             cuts = low[drawn].lerp(high[drawn], torch.rand(_CANDIDATES)).to(columns.dtype)
             if len(y) > 1.5 * _SEARCH_ROWS and done % _ROUNDS_A_SAMPLE == 0:
@@ -90,7 +87,7 @@ class Trees:
 
     @staticmethod
     def depth_for(num_records: int, num_classes: int) -> int:
-        leaves = num_records / _RECORDS_A_LEAF / math.sqrt(num_classes - 1)
+        leaves = num_records / _RECORDS_A_LEAF / math.sqrt(max(num_classes - 1, 1))
         return min(max(round(math.log2(leaves)), _DEPTHS[0]), _DEPTHS[1])
 
     @classmethod
@@ -101,7 +98,7 @@ class Trees:
             torch.cat([forest.leaf for forest in forests]) / len(forests),
         )
 
-    def scores(self, levels: Tensor) -> Tensor:
+    def scores(self, levels: Tensor, outputs: int) -> Tensor:
         count, inner = self.feature.shape
         trees, feature, parts = torch.arange(count), self.feature.long(), []
         for rows in levels.split(_CELLS_AT_ONCE // count + 1):
@@ -112,7 +109,7 @@ class Trees:
             leaves = trees * (inner + 1) + node - inner
             parts.append(F.embedding_bag(leaves, self.leaf.flatten(0, 1), mode="sum"))
         scores = torch.cat(parts)
-        return torch.cat([-scores, scores], dim=1) / 2 if scores.size(1) == 1 else scores
+        return torch.cat([-scores, scores], dim=1) / 2 if scores.size(1) < outputs else scores
 
 
 def to_levels(scores: Tensor, is_missing: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ def migrated(archive: Archive) -> Any:
         return tree
     shared = {"params": tree.pop("params"), "reading": tree.pop("reading", {}), "users_model": None}
     if archive.kind == "classifier":
-        return shared | {"fitted": Tagged("classifier", tree)}
+        return shared | {"fitted": _classifier(tree)}
     tree["table_model"] = tree.pop("pipeline")
     tree["table_model"].fields["identity"] = _fingerprint(archive)
     return shared | {
@@ -58,6 +58,13 @@ def _fingerprint(archive: Archive) -> str:
 
     structure = json.dumps(renamed(dict(archive.structure[1])["pipeline"]))
     return hashlib.sha256(structure.encode() + safetensors.torch.save(tensors)).hexdigest()
+
+
+def _classifier(fields: Fields) -> Tagged:
+    classes = {key: fields.pop(key) for key in ("label_type", "blends")}
+    classes["labels"] = fields.pop("classes")
+    fields["ensemble"].fields["outputs"] = len(classes["labels"])
+    return Tagged("record-model", fields | {"outcome": Tagged("classes", classes)})
 
 
 def _table_model(fields: Fields) -> Fields:
@@ -146,9 +153,9 @@ _PARTS: dict[str, tuple[str, Fields | Callable[[Fields], Fields]]] = {
     "Limits": ("plausible-range", {}),
     "VirtualSensors": ("virtual-sensors", {}),
     "Calibration": ("calibration", _calibration),
-    "RecordEncoder": ("record-encoder", {}),
+    "RecordEncoder": ("record-encoder", {"is_online": False}),
     "NormalScores": ("normal-scores", {"scores": np.linspace(-2.8, 2.8, 29)}),
-    "Ensemble": ("ensemble", {"memories": _MEMORIES}),
+    "Ensemble": ("ensemble", {"memories": _MEMORIES, "by_time": None, "doubt": None}),
     "Blend": ("blend", {}),
     "Kernels": ("kernels", _kernels),
     "Networks": ("networks", {}),

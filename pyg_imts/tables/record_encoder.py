@@ -32,6 +32,7 @@ class RecordEncoder:
         counts_empty_rows: Rows without a reading extend a record, instead of being padding.
         step: The usual time between rows, which becomes the unit.
         duration: The steps that a long record lasts.
+        is_online: Every row counts, since whether it is padding would depend on later ones.
     """
 
     sensors: Columns
@@ -43,9 +44,10 @@ class RecordEncoder:
     counts_empty_rows: bool = False
     step: float = 1.0
     duration: float = 1.0
+    is_online: bool = False
 
     @classmethod
-    def fit(cls, table: StackedTable) -> Self:
+    def fit(cls, table: StackedTable, is_online: bool = False) -> Self:
         static = table.static
         if table.frame.columns.nlevels > 1:  # pandas pads a plain name with empty levels.
             static = [
@@ -61,6 +63,7 @@ class RecordEncoder:
         encoder = cls(
             sensors, levels, np.zeros(0), np.zeros(0), table.kind, _is_evenly_numbered(table)
         )
+        encoder.is_online = is_online
         encoder.counts_empty_rows = _ends_in_silence(table, sensors.labels)
         values, owner, time = encoder._readings(table)
         if np.isnan(values).all():
@@ -99,6 +102,21 @@ class RecordEncoder:
             static=self._scaled(self._static(table), slice(width, None)),
         )
 
+    def static_at(
+        self, table: StackedTable, static: torch.Tensor, rows: np.ndarray
+    ) -> torch.Tensor:
+        """The records' encoded `static` at some `rows`. Before a value is given, it is missing."""
+        owner, is_early, blank = table.owner[rows], [np.zeros((len(rows), 0), bool)], []
+        for name, levels in self.static.items():
+            given = table.frame[name].notna().to_numpy() if name in table.frame else True
+            since = np.full(len(table), np.inf)
+            np.minimum.at(since, table.owner, np.where(given, table.time, np.inf))
+            own = [np.nan] if levels is None else [0.0] * len(levels)
+            is_early.append((table.time[rows] < since[owner])[:, None].repeat(len(own), 1))
+            blank += own
+        missing = self._scaled(np.array([blank]), slice(len(self.sensors.labels), None))
+        return torch.where(torch.from_numpy(np.hstack(is_early)), missing, static[owner])
+
     def _scaled(self, values: np.ndarray, columns: slice) -> torch.Tensor:
         values -= self.center[columns]
         values /= self.spread[columns]
@@ -107,7 +125,8 @@ class RecordEncoder:
     def _readings(self, table: StackedTable) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows that count, in order: their values, owners, and time since the record began."""
         given, places = table.readings(self.sensors, "Classifier", list(self.static))
-        counts = ~np.isnan(given).all(1) | (self.counts_empty_rows and not table.form.is_padded)
+        all_count = self.is_online or (self.counts_empty_rows and not table.form.is_padded)
+        counts = ~np.isnan(given).all(1) | all_count
         rows = table.order[counts[table.order]]
         values = np.full((len(self.sensors.labels), len(rows)), np.nan)
         for place, column in zip(places, given.T, strict=True):

@@ -1,6 +1,7 @@
 """Batches of labelled records."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -13,28 +14,45 @@ _MAX_IMBALANCE = 5
 _ROWS_AT_ONCE = 8000
 
 
+class Records(Protocol):
+    """A `SensorRecord`, or anything else from which records can be taken."""
+
+    @property
+    def length(self) -> Tensor: ...
+
+    def take(self, index: Tensor) -> SensorRecord: ...
+
+
 def thinned(y: Tensor) -> Tensor:
     """Random positions among which no class outnumbers all the others by far.
 
     This shifts that class's logit by a constant, which the blend's calibration takes out again.
     """
     order = torch.randperm(len(y))
+    if y.is_floating_point():
+        return order
     is_common = y[order] == y.bincount().argmax()
     return order[
         ~is_common | (is_common.cumsum(0) <= _MAX_IMBALANCE * (~is_common).sum().clamp(min=20))
     ]
 
 
+def labelled_batch(inputs: Records, y: Tensor, index: Tensor) -> SensorRecord:
+    batch = inputs.take(index).padded()
+    batch.y = y[index]
+    return batch
+
+
 def record_batches(
-    inputs: SensorRecord, index: Tensor, schedule: Schedule
+    inputs: Records, y: Tensor, index: Tensor, schedule: Schedule
 ) -> Iterator[SensorRecord]:
     """Endless padded batches of the records at `index`, thinned afresh in each pass."""
     while True:
-        chosen = index[thinned(inputs.y[index])]
+        chosen = index[thinned(y[index])]
         size = min(distributed.share_of(schedule.batch_size), len(chosen))
         chosen = chosen[: len(chosen) // size * size]
         for part in LengthSampler(inputs.length[chosen], size):
-            batch = inputs.take(chosen[part]).padded()
+            batch = labelled_batch(inputs, y, chosen[part])
             batch.mask = batch.mask & (torch.rand_like(batch.x) >= schedule.hidden_share)
             yield batch
 

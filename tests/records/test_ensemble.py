@@ -9,8 +9,9 @@ from sklearn.linear_model import Ridge as SklearnRidge
 
 from pyg_imts.data import SensorRecord
 from pyg_imts.records import kernels, ridge
-from pyg_imts.records.blend import Blend
+from pyg_imts.records.blend import fit_blends
 from pyg_imts.records.folds import Folds
+from pyg_imts.records.tasks import Classification
 from pyg_imts.records.trees import Trees, to_levels
 
 
@@ -21,7 +22,7 @@ def test_ridge_scores_held_out_records_as_a_refit_does(width, grouped, monkeypat
     x, y = torch.randn(24, width), np.arange(24) % 3
     x = (x - x.mean(0)) / x.std(0, correction=0)
     folds = Folds.stratified(y, np.arange(24) // 2 if grouped else None, 3, 0)
-    model, held_out = ridge.Ridge.fit(x, folds)
+    model, held_out = ridge.Ridge.fit(x, torch.eye(3)[y], folds)
 
     z, target = x.numpy() / 1.05, np.eye(3)[y] - 1 / 3
     plain = SklearnRidge(0.5 * width)
@@ -54,8 +55,9 @@ def test_trees_learn_an_interaction_and_what_is_missing(count, classes):
     levels = to_levels(
         torch.cat([x[:, :2], x[:, 3:]], 1), (x[:, 2:3] > 1) & torch.tensor([0, 0, 1]).bool()
     )
-    trees = Trees.fit(levels[:count], torch.ones(3), y[:count], classes, 4, 60, math.inf)
-    assert (trees.scores(levels[count:]).argmax(1) == y[count:]).float().mean() > 0.95
+    task = Classification(y[:count], torch.ones(count), np.arange(classes))
+    trees = Trees.fit(levels[:count], torch.ones(3), task, 4, 60, math.inf)
+    assert (trees.scores(levels[count:], classes).argmax(1) == y[count:]).float().mean() > 0.95
 
 
 def test_the_blend_recovers_the_true_logits_and_ignores_noise():
@@ -63,6 +65,6 @@ def test_the_blend_recovers_the_true_logits_and_ignores_noise():
     truth = (2 * first + 0.5 * second + torch.tensor([1.0, 0, -1])).softmax(1)
     y = truth.multinomial(1)[:, 0]
     scores = {"a": 10 * first + 3, "b": second, "c": noise}
-    blend = Blend.fit({n: Blend.calibrate(n, s, y) for n, s in scores.items()}, scores, y)
+    blend = fit_blends(scores, y, torch.ones(8000).double())["blend"]
     assert (blend.logits(scores).softmax(1) - truth).abs().mean() < 0.02
     assert list(blend.weights.values()) == pytest.approx([0.2, 0.5, 0], abs=0.1)

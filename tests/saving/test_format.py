@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pyg_imts import Imputer, load
-from pyg_imts.records.saved import CLASSIFIER_SCHEMA
+from pyg_imts.records.saved import RECORDS_SCHEMA
 from pyg_imts.saving.schema import NetworkPart, Part, Schema
 from pyg_imts.series.saved import IMPUTER_SCHEMA
 
@@ -61,7 +61,7 @@ def test_any_collection_of_names_is_saved(names, tmp_path):
 
 
 def test_no_field_is_left_out_of_its_part():
-    for part in (*IMPUTER_SCHEMA.parts, *CLASSIFIER_SCHEMA.parts):
+    for part in (*IMPUTER_SCHEMA.parts, *RECORDS_SCHEMA.parts):
         if not isinstance(part, NetworkPart):
             assert set(part.fields.values()) == set(inspect.signature(part.cls).parameters)
 

@@ -1,0 +1,32 @@
+"""All that a fit to records leaves behind."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pyg_imts.records.blend import Blend
+from pyg_imts.records.ensemble import Ensemble
+from pyg_imts.tables.record_encoder import RecordEncoder
+
+OutcomeT = TypeVar("OutcomeT")
+Validation = dict[str, dict[str, float]]
+"""The scores of each part, and of the `"blend"`."""
+
+
+class Classes(NamedTuple):
+    """A classifier's outcome: its labels, and a blend for each part and for the `"blend"`."""
+
+    labels: list[Any]
+    label_type: str
+    blends: dict[str, Blend]
+
+
+@dataclass
+class Fitted(Generic[OutcomeT]):
+    """The `encoder` makes tensors, the `ensemble` scores, and the `outcome` answers."""
+
+    encoder: RecordEncoder
+    ensemble: Ensemble
+    outcome: OutcomeT
+    validation: Validation
+    embedding_width: int
+    matrix_width: int | None
