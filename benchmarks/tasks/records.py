@@ -46,14 +46,20 @@ def _task(protocol: str, records: Labelled, parts: pd.Series) -> Classification:
     return Classification(protocol, train, ids[parts == "val"], test)
 
 
+def icu_parts(dataset: RecordDataset, ids: pd.Index, split: int) -> tuple[pd.Series, str]:
+    """The part that each record has in one of five splits, and whose splits they are."""
+    try:
+        splits = pd.read_csv(f"{dataset.root}/raindrop_splits.csv", index_col=0, dtype=str)
+    except FileNotFoundError:
+        return _seeded_parts(ids, 0.1, 0.1, split), "seeded"
+    parts = splits[f"split{split % 5 + 1}"]
+    return parts.set_axis(parts.index.str.lstrip("p").astype(int)), "Raindrop's"
+
+
 def raindrop(name: str, static: bool, split: int = 0) -> Classification:
     dataset = _ICU[name]()
-    records, path = _records(dataset, static), f"{dataset.root}/raindrop_splits.csv"
-    try:
-        parts = pd.read_csv(path, index_col=0, dtype=str)[f"split{split % 5 + 1}"]
-        parts.index, origin = parts.index.str.lstrip("p").astype(int), "Raindrop's"
-    except FileNotFoundError:
-        parts, origin = _seeded_parts(records.labels.index, 0.1, 0.1, split), "seeded"
+    records = _records(dataset, static)
+    parts, origin = icu_parts(dataset, records.labels.index, split)
     inputs = "with static features" if static else "series only"
     task = _task(f"{origin} 80/10/10 splits, {inputs}", records, parts)
     task.static = dataset.static_names if static else ()

@@ -8,8 +8,10 @@ import torch
 from scipy.special import ndtr, ndtri
 from torch import Tensor
 
+from pyg_imts.parallel import map_tasks
+
 _SCORES = np.linspace(-2.8, 2.8, 29)
-_MAX_ROWS = 50_000
+_MAX_ROWS, _CELLS_A_TASK = 50_000, 1_000_000
 
 
 @dataclass
@@ -26,19 +28,41 @@ class NormalScores:
     def fit(cls, values: Tensor) -> Self:
         """From `[rows, C]`, with NaN for missing."""
         levels, quantiles = ndtr(_SCORES), np.zeros((len(_SCORES), values.size(1)))
-        for position, column in enumerate(values.numpy().T):
-            known = column[~np.isnan(column)]
-            if len(known):
-                quantiles[:, position] = np.quantile(known[:: len(known) // _MAX_ROWS + 1], levels)
+
+        def fit_block(block: slice) -> None:
+            for out, column in zip(quantiles.T[block], _columns(values, block), strict=True):
+                known = column[~np.isnan(column)]
+                if len(known):
+                    ordered = np.sort(known[:: len(known) // _MAX_ROWS + 1])
+                    out[:] = np.interp(
+                        levels * (len(ordered) - 1), np.arange(len(ordered)), ordered
+                    )
+
+        map_tasks(fit_block, _blocks(values))
         return cls(quantiles, _SCORES)
 
     def transform(self, values: Tensor) -> Tensor:
         """NaN becomes zero."""
-        scores = np.zeros(values.shape[::-1], dtype=np.float32)
-        levels = ndtr(self.scores)
-        for out, column, quantiles in zip(scores, values.numpy().T, self.quantiles.T, strict=True):
-            knots, first, ties = np.unique(quantiles, return_index=True, return_counts=True)
-            middle = ndtri((levels[first] + levels[first + ties - 1]) / 2)
-            known = np.flatnonzero(~np.isnan(column))
-            out[known] = np.interp(column[known], knots, middle)
-        return torch.from_numpy(scores).T.contiguous()
+        scores, levels = torch.empty(values.shape), ndtr(self.scores)
+
+        def transform_block(block: slice) -> None:
+            columns = _columns(values, block)
+            found = np.zeros(columns.shape, np.float32)
+            for out, column, quantiles in zip(found, columns, self.quantiles.T[block], strict=True):
+                knots, first, ties = np.unique(quantiles, return_index=True, return_counts=True)
+                middle = ndtri((levels[first] + levels[first + ties - 1]) / 2)
+                known = np.flatnonzero(~np.isnan(column))
+                out[known] = np.interp(column[known], knots, middle)
+            scores.numpy()[:, block] = found.T
+
+        map_tasks(transform_block, _blocks(values))
+        return scores
+
+
+def _blocks(values: Tensor) -> list[slice]:
+    width = max(_CELLS_A_TASK // max(len(values), 1), 8)
+    return [slice(start, start + width) for start in range(0, values.size(1), width)]
+
+
+def _columns(values: Tensor, block: slice) -> np.ndarray:
+    return values[:, block].contiguous().T.contiguous().numpy()

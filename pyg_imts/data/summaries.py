@@ -28,19 +28,6 @@ class Memories(NamedTuple):
     """Over this, an extreme loses one unit."""
 
 
-def summarize(records: SensorRecord, duration: float, memories: Memories) -> Tensor:
-    """`[B, N * F, len(STATISTICS)]`. Without readings, counts are zero and the rest is NaN.
-
-    `duration` is that of a usual record, and sets what counts as late.
-    """
-    return torch.cat(
-        [
-            Summaries(part, Runs(part), duration, memories).at(part.last_row)
-            for part in map(records.take, cell_chunks(records))
-        ]
-    )
-
-
 def cell_chunks(records: SensorRecord) -> tuple[Tensor, ...]:
     """The positions of all records, in chunks whose readings are few enough to handle at once."""
     chunk = records.first_row * records.x[0].numel() // _CELLS_AT_ONCE
@@ -48,7 +35,11 @@ def cell_chunks(records: SensorRecord) -> tuple[Tensor, ...]:
 
 
 class Summaries:
-    """The `STATISTICS` of `records`, at their last rows or, from `GrowingRuns`, at any rows."""
+    """The `STATISTICS` of `records`, at their last rows or, from `GrowingRuns`, at any rows.
+
+    Without readings, counts are zero and the rest is NaN. `duration` is that of a usual record,
+    and sets what counts as late.
+    """
 
     def __init__(
         self, records: SensorRecord, runs: Runs, duration: float, memories: Memories

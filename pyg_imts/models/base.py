@@ -171,10 +171,12 @@ class RecordModel(Network):
     Attributes:
         is_blended: It reads each sensor's summaries, and is one part of a blend of such models.
             Any other is reported as it is.
+        max_imbalance: In training, how many times one class may outnumber all the others.
         not_for_records: Its settings that only imputation uses.
     """
 
     is_blended: ClassVar[bool] = False
+    max_imbalance: ClassVar[int] = 5
     not_for_records: ClassVar[frozenset[str]] = frozenset()
 
     @classmethod

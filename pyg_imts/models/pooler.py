@@ -12,11 +12,13 @@ from pyg_imts.models.base import RecordModel, Verdict
 from pyg_imts.models.sensor_linear import SensorLinear
 from pyg_imts.nn import InstanceAttentionGraphLearner, ThresholdGCNConv
 
+_RECORDS_A_GRAPH = 16
+
 
 class Pooler(RecordModel):
     """Classifies a record with two heads, whose losses are summed.
 
-    One reads the rows through causal convolutions, pooled over time. The other reads each sensor's
+    One reads the rows through a causal convolution, pooled over time. The other reads each sensor's
     summaries, after a round of messages on a learned graph. Both read the static features.
 
     Args:
@@ -31,8 +33,8 @@ class Pooler(RecordModel):
         edge_index, edge_weight: A known graph, for a round of messages of its own.
     """
 
-    is_blended = True
-    dilations = (1, 2, 4)
+    is_blended, max_imbalance = True, 3
+    dilations: tuple[int, ...] = (1,)
     max_graph_nodes = 128  # A graph for each record costs the cube of this.
     adaptation, threshold = 0.1, 0.1
 
@@ -44,14 +46,14 @@ class Pooler(RecordModel):
         static_channels: int,
         hidden_channels: int = 64,
         node_channels: int = 16,
-        dropout: float = 0.22,
+        dropout: float = 0.25,
         graph: bool = True,
         edge_index: Tensor | None = None,
         edge_weight: Tensor | None = None,
     ) -> None:
         super().__init__(num_nodes, 1, edge_index, edge_weight)
         hidden = hidden_channels
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = _ByteDropout(dropout)
         self.embed_static = nn.Linear(static_channels, hidden)
         self.embed_row = nn.Linear(3 * num_nodes + 1, hidden)
         self.blocks = nn.ModuleList(nn.Linear(2 * hidden, hidden) for _ in self.dilations)
@@ -70,8 +72,9 @@ class Pooler(RecordModel):
 
     @classmethod
     def record_schedule(cls, steps_a_pass: float) -> dict[str, Any]:
-        steps = min(max(round(14 * steps_a_pass), 100), 2000)
-        return {"steps": steps, "lr": 4e-3, "weight_decay": 1.0, "checks": 2}
+        """Fourteen passes through a small cohort, and three through a large one."""
+        steps = round(min(max(min(14 * steps_a_pass, 360), 3 * steps_a_pass, 100), 2000))
+        return {"steps": steps, "window": 16, "lr": 1e-2, "weight_decay": 0.7, "checks": 1}
 
     @classmethod
     def digest(cls, records: SensorRecord) -> SensorRecord:
@@ -111,10 +114,24 @@ class Pooler(RecordModel):
     def _over_sensors(self, summary: Tensor) -> Tensor:
         h = F.silu(self.embed_node(self.dropout(summary).transpose(0, 1)))
         if self.learner is not None:
-            h = h + self.conv(h, self.learner(h.transpose(0, 1)))
+            # In training the batch shares one graph, which a few records tell as well as all.
+            heard = h[:, :_RECORDS_A_GRAPH] if self.training else h
+            h = h + self.conv(h, self.learner(heard.transpose(0, 1)))
         if self.edge_index is not None:
             h = h + self.known_conv(h, self.edge_index, self.edge_weight)
         return self.from_nodes(self.dropout(h.transpose(0, 1).flatten(1)))
 
     def judge(self, batch: SensorData) -> Verdict:
         return self(batch.features, batch.length, batch.summary, batch.static)
+
+
+class _ByteDropout(nn.Dropout):
+    """Spends a random byte on each entry. Torch's own draws take a tenth of a training step."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return x
+        words = torch.empty(x.numel() // 8 + 1, dtype=torch.int64, device=x.device)
+        draws = words.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape)
+        cut = min(round(256 * self.p), 255)
+        return x * draws.ge_(cut).to(x.dtype).mul_(256 / (256 - cut))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -9,11 +10,11 @@ from torch import Tensor
 
 from pyg_imts.data.normal_scores import NormalScores
 from pyg_imts.data.summaries import Memories
+from pyg_imts.parallel import map_tasks
 from pyg_imts.records.examples import Examples
 from pyg_imts.records.kernels import Kernels
 from pyg_imts.records.networks import Networks
 from pyg_imts.records.ridge import Ridge
-from pyg_imts.records.time_calibration import TimeCalibration
 from pyg_imts.records.trees import Trees, to_levels
 
 
@@ -40,12 +41,15 @@ class Ensemble:
     trees: Trees | None = None
     network: Networks | None = None
     memories: Memories = field(default_factory=Memories)
-    by_time: TimeCalibration | None = None
     doubt: Ridge | None = None
 
     def judge(self, examples: Examples, embed: bool = False) -> Judgement:
-        pieces = (piece for group in examples.groups() for piece in self._judge(group, embed))
-        scores, embeddings, doubts = zip(*pieces, strict=True)
+        # Kernels make good use of torch's own threads, and a user's module may not bear ours.
+        is_split = not self.kernels and (not self.network or self.network.members[0].is_blended)
+        groups = (map_tasks if is_split else map)(
+            lambda group: list(self._judge(examples.take(group), embed)), examples.groups()
+        )
+        scores, embeddings, doubts = zip(*chain.from_iterable(groups), strict=True)
         joined = {name: torch.cat([each[name] for each in scores]) for name in scores[0]}
         return Judgement(joined, torch.cat(embeddings), torch.cat(doubts) if self.doubt else None)
 

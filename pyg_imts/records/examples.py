@@ -1,6 +1,5 @@
 """What the parts judge: whole records, or records as they stood at some moments."""
 
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,6 +10,7 @@ from torch import Tensor
 from pyg_imts.data import SensorRecord
 from pyg_imts.data.runs import GrowingRuns, Runs
 from pyg_imts.data.summaries import COUNTS, STATISTICS, Memories, Summaries, cell_chunks
+from pyg_imts.parallel import map_tasks
 from pyg_imts.records.prefixes import Prefixes
 from pyg_imts.training.record_batches import Records
 
@@ -50,11 +50,11 @@ class Examples:
         """With other values in the same rows."""
         return replace(self, records=records)
 
-    def groups(self) -> Iterator[Self]:
-        """All examples in order, in groups of whole records that are small enough to judge."""
+    def groups(self) -> list[Tensor]:
+        """The positions of all examples, in groups that split no record and are quick to judge."""
         starts = torch.stack([chunk[0] for chunk in cell_chunks(self.records)])
         groups = torch.arange(len(self)).tensor_split(torch.searchsorted(self.owner, starts))
-        return (self.take(group) for group in groups if len(group))
+        return [group for group in groups if len(group)]
 
     def tables(self, duration: float | None, memories: Memories) -> Iterator[tuple[Tensor, Tensor]]:
         """Piece by piece, the examples' positions and a row of features for each.
@@ -92,12 +92,15 @@ class Examples:
 
     def describe(self, duration: float | None, memories: Memories) -> Tensor:
         """The `tables` as one."""
-        pieces = (group.tables(duration, memories) for group in self.groups())
-        return torch.cat([table for piece in pieces for _, table in piece])
+
+        def of_group(index: Tensor) -> Tensor:
+            return torch.cat([table for _, table in self.take(index).tables(duration, memories)])
+
+        return torch.cat(map_tasks(of_group, self.groups()))
 
     def binned(self, width: float, reach: int, digest: Digest) -> Records:
         """For a network: the last `reach` bins of `width` steps of each example."""
-        records = copy.copy(self.records).binned(width)
+        records = self.records.binned(width)
         if records.length.max() > reach:
             from_end = records.last_row[records.owner] - torch.arange(len(records.x))
             records = records.rows((from_end < reach).nonzero()[:, 0])

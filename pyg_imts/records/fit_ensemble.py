@@ -1,9 +1,12 @@
 """Fitting the parts that suit a cohort."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +15,7 @@ from pyg_imts.data.normal_scores import NormalScores
 from pyg_imts.data.summaries import STATISTICS, Memories
 from pyg_imts.limits import check_dense
 from pyg_imts.models.blueprint import EdgeList
+from pyg_imts.parallel import in_background, map_tasks, run_tasks
 from pyg_imts.records.ensemble import Ensemble, Judgement
 from pyg_imts.records.examples import Examples
 from pyg_imts.records.folds import Folds
@@ -24,6 +28,8 @@ from pyg_imts.records.trees import Trees, to_levels
 from pyg_imts.training.budget import LEARNING_SHARE, Budget
 
 TaskT = TypeVar("TaskT", bound=Task)
+FitPart = Callable[[], tuple[Any, Tensor]]
+"""Gives a fitted part, and its held-out scores."""
 _FEW_RECORDS, _MANY_RECORDS = 500, 4000
 _DENSE_SHARE, _DENSE_READINGS = 0.2, 16
 _TREES_SHARE = 0.5  # Of a time limit.
@@ -78,21 +84,25 @@ def fit_ensemble(
         ensemble.kernels = (kernels, ridge)
         if may_stop and task.is_solved(scores["kernels"]):
             parts = []
+    tasks: dict[str, FitPart] = {}
+    # With one thread, the networks wait for the trees.
+    is_in_turn = "network" in parts and torch.get_num_threads() == 1
     if "linear" in parts:
-        ensemble.linear, scores["linear"] = Ridge.fit(table, task.target, folds)
+        tasks["linear"] = partial(Ridge.fit, table, task.target, folds)
     if "trees" in parts:
-        rounds = settings.rounds or min(max(len(records.length) // 15, 50), 800)
-        deadline = budget.deadline(_TREES_SHARE if "network" in parts else LEARNING_SHARE)
         chances = torch.full((table.size(1),), _WHOLE_RECORD_CHANCE)
         chances[: records.x.size(1) * len(STATISTICS)] = 1
-        ensemble.trees, scores["trees"] = _fit_trees(
-            to_levels(table, is_missing), chances, task, folds, rounds, deadline
-        )
-    if "network" in parts:
-        used = folds if is_blended else replace(folds, splits=folds.splits[:1])
-        ensemble.network, scores["network"] = Networks.fit(
-            examples, table, duration, task, used, settings, known, budget
-        )
+        rounds = settings.rounds or min(max(len(records.length) // 15, 50), 800)
+        deadline = budget.deadline(_TREES_SHARE if is_in_turn else LEARNING_SHARE)
+        rng = np.random.default_rng(int(torch.randint(2**31, ())))
+        levels = to_levels(table, is_missing)
+        tasks["trees"] = partial(_fit_trees, levels, chances, task, folds, rounds, rng, deadline)
+    del is_missing
+    used = folds if is_blended else replace(folds, splits=folds.splits[:1])
+    train = partial(Networks.fit, examples, table, duration, task, used, settings, known, budget)
+    fitted = _fit_parts(tasks, train if "network" in parts else None, is_in_turn)
+    for name, (part, scores[name]) in fitted.items():
+        setattr(ensemble, name, part)
 
     held = torch.stack(list(scores.values())).isfinite().all(2).all(0)
     scores, task, doubt = {name: part[held] for name, part in scores.items()}, task.take(held), None
@@ -115,18 +125,48 @@ def _suitable_parts(records: SensorRecord, table: Tensor, is_online: bool) -> li
     return [name for name in PARTS if wanted.get(name, True)]
 
 
+def _fit_parts(
+    tasks: dict[str, FitPart], network: FitPart | None, is_in_turn: bool
+) -> dict[str, tuple[Any, Tensor]]:
+    """The `network` stays in this thread, whose generators it draws from, beside the `tasks`."""
+
+    def others() -> dict[str, tuple[Any, Tensor]]:
+        return dict(zip(tasks, run_tasks(*tasks.values()), strict=True))
+
+    if network is None:
+        return others()
+    if is_in_turn or not tasks:
+        return others() | {"network": network()}
+    with in_background(others) as finished:
+        trained = network()
+        return finished() | {"network": trained}
+
+
 def _fit_trees(
-    levels: Tensor, chances: Tensor, task: Task, folds: Folds, rounds: int, deadline: float
+    levels: Tensor,
+    chances: Tensor,
+    task: Task,
+    folds: Folds,
+    rounds: int,
+    rng: np.random.Generator,
+    deadline: float,
 ) -> tuple[Trees, Tensor]:
     """A forest for each fold, joined with one that saw all records and has twice the rounds."""
     depth, count = Trees.depth_for(round(float(task.weight.sum())), task.outputs), len(folds.splits)
+    scores, generators = torch.full((len(levels), task.outputs), torch.nan), rng.spawn(count + 1)
+    shares = iter([2 / (count + 2), *(1 / left for left in range(count, 0, -1))])
 
-    def grow(rows: Tensor | slice, rounds: int, share_of_time: float) -> Trees:
-        until = time.monotonic() + (deadline - time.monotonic()) * share_of_time
-        return Trees.fit(levels[rows], chances, task.take(rows), depth, rounds, until)
+    def grow(number: int) -> Trees:
+        rows = folds.splits[number][0] if number < count else slice(None)
+        own_rounds = rounds if number < count else 2 * rounds
+        until = time.monotonic() + (deadline - time.monotonic()) * next(shares)
+        forest = Trees.fit(
+            levels[rows], chances, task.take(rows), depth, own_rounds, generators[number], until
+        )
+        if number < count:
+            held = folds.splits[number][1]
+            scores[held] = forest.scores(levels[held], task.outputs)
+        return forest
 
-    forests, scores = [], torch.full((len(levels), task.outputs), torch.nan)
-    for done, (training, held) in enumerate(folds.splits):
-        forests.append(grow(training, rounds, 1 / (count + 2 - done)))
-        scores[held] = forests[-1].scores(levels[held], task.outputs)
-    return Trees.mean_of([Trees.mean_of(forests), grow(slice(None), 2 * rounds, 1)]), scores
+    whole, *forests = map_tasks(grow, [count, *range(count)])
+    return Trees.mean_of([Trees.mean_of(forests), whole]), scores

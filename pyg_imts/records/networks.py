@@ -53,7 +53,8 @@ class Networks:
     ) -> tuple[Self, Tensor]:
         """One network for each of the `folds`, and the scores of the examples held out."""
         blueprint, records, y = settings.blueprint, examples.records, task.y
-        schedule = settings.schedule(len(thinned(y[folds.splits[0][0]])))
+        imbalance = blueprint.network.max_imbalance
+        schedule = settings.schedule(len(thinned(y[folds.splits[0][0]], imbalance)))
         scaler = NormalScores.fit(_readings(records))
         width = math.ceil(duration / schedule.window - 0.1) or 1
         fitted = cls(scaler, width, MAX_DURATIONS * schedule.window, [])
@@ -73,12 +74,12 @@ class Networks:
         scores = torch.full((len(y), task.outputs), torch.nan)
         for done, (training, held) in enumerate(folds.splits):
             network = blueprint.build(facts, chosen, known, learned)
-            checked = held[thinned(y[held])]
+            checked = held[thinned(y[held], imbalance)]
             validation = [
                 labelled_batch(inputs, y, checked[part])
                 for part in by_length(inputs.length[checked])
             ]
-            batches = record_batches(inputs, y, training, schedule)
+            batches = record_batches(inputs, y, training, schedule, imbalance)
             network.rehearse(validation[0])
             budget.train(network, batches, validation, schedule, len(folds.splits) - done)
             scores[held] = _judge([network], inputs, held)[0]

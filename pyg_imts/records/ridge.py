@@ -24,36 +24,26 @@ class Ridge:
     @classmethod
     def fit(cls, features: Tensor, target: Tensor, folds: Folds) -> tuple[Self, Tensor]:
         """The model, and each record's scores from a fit without it, or without its fold."""
-        count, width = features.shape
+        width = features.size(1)
         mean, spread = features.mean(0), features.std(0, correction=0)
         scale = torch.where(spread > 1e-5, 1 / (spread + 0.05 * spread.median()), 0)
         z = (features - mean).mul_(scale)
         energy, basis = _spectrum(z)
         target = target.double() - target.double().mean(0)
-        projected, squares = basis.T @ target, basis.square()
-
-        def residuals(penalty: Tensor) -> tuple[Tensor, Tensor]:
-            kept = energy / (energy + penalty)
-            free = 1 - 1 / count - squares @ kept
-            return target - basis @ (kept[:, None] * projected), free[:, None].clamp(min=1e-9)
-
-        penalty = min(width * _PENALTIES, key=lambda p: torch.div(*residuals(p)).square().sum())
-        residual, free = residuals(penalty)
-        # Leaving records out also moves the intercept against them, which is no evidence.
-        held_out = residual / free - target / (count - 1)
-        for _, held in folds.splits if folds.is_grouped else ():
-            root = basis[held] * (energy / (energy + penalty)).sqrt()
-            root = F.pad(root, (0, 1), value=count**-0.5)
-            inner = torch.eye(root.size(1)) - root.T @ root  # Woodbury's identity.
-            held_out[held] = residual[held] + root @ torch.linalg.solve(
-                inner, root.T @ residual[held]
+        projected = (basis.T @ target.to(basis.dtype)).double()
+        penalties = width * _PENALTIES
+        choice, residual = _leaving_each_out(
+            basis, energy / (energy + penalties[:, None]), projected, target
+        )
+        if folds.is_grouped:
+            choice, residual = _leaving_folds_out(
+                basis, penalties[:, None] / energy, target, folds, choice
             )
-            held_out[held] -= target[held].sum(0) / (count - len(held))
 
-        dual = basis @ (projected / (energy + penalty)[:, None])
-        leading = (basis / (energy * width).sqrt())[:, :_COMPONENTS]
+        dual = basis @ (projected / (energy + penalties[choice])[:, None]).to(basis.dtype)
+        leading = basis[:, :_COMPONENTS] / (energy[:_COMPONENTS] * width).sqrt()
         weight, components = (scale[:, None] * (z.T @ part.float()) for part in (dual, leading))
-        return cls(mean, weight, components), (target - held_out).float()
+        return cls(mean, weight, components), (target - residual).float()
 
     def scores(self, features: Tensor) -> Tensor:
         # In double precision, so that the other rows of a batch do not even sway the rounding.
@@ -63,10 +53,48 @@ class Ridge:
         return (features - self.mean) @ self.components
 
 
+def _leaving_each_out(
+    basis: Tensor, kept: Tensor, projected: Tensor, target: Tensor
+) -> tuple[int, Tensor]:
+    """The best row of `kept`, which has what each penalty keeps of the basis, and its errors."""
+    count = len(target)
+    free = (1 - 1 / count - (basis.square() @ kept.T.to(basis.dtype)).double()).clamp(min=1e-9)
+    fitted = basis @ (kept.T[..., None] * projected[:, None]).flatten(1).to(basis.dtype)
+    residuals = (target[:, None] - fitted.unflatten(1, (len(kept), -1))) / free[..., None]
+    choice = int(residuals.square().sum((0, 2)).argmin())
+    # Leaving records out also moves the intercept against them, which is no evidence.
+    return choice, residuals[:, choice] - target / (count - 1)
+
+
+def _leaving_folds_out(
+    basis: Tensor, stiffness: Tensor, target: Tensor, folds: Folds, choice: int
+) -> tuple[int, Tensor]:
+    """Likewise. Records that are alike vouch for each other, so the penalty rises from `choice`."""
+    basis, stiffness = F.pad(basis, (0, 1), value=len(basis) ** -0.5), F.pad(stiffness, (0, 1))
+    held = [(rows, basis[rows]) for _, rows in folds.splits]
+    grams = [(own.T @ own).double() for _, own in held]
+    sums = [(own.T @ target[rows].to(own.dtype)).double() for rows, own in held]
+    gram, total = torch.stack(grams).sum(0), torch.stack(sums).sum(0)
+
+    def residuals(choice: int) -> Tensor:
+        found = target.clone()
+        for (rows, own), own_gram, own_sum in zip(held, grams, sums, strict=True):
+            weight = torch.linalg.solve(gram - own_gram + stiffness[choice].diag(), total - own_sum)
+            found[rows] -= own @ weight.to(own.dtype) + target[rows].sum(0) / (
+                len(target) - len(rows)
+            )
+        return found
+
+    best = residuals(choice)
+    while choice + 1 < len(stiffness) and (found := residuals(choice + 1)).norm() < best.norm():
+        choice, best = choice + 1, found
+    return choice, best
+
+
 def _spectrum(z: Tensor) -> tuple[Tensor, Tensor]:
     """Squared singular values, largest first, and left singular vectors, by the smaller product."""
     is_wide = len(z) <= z.size(1)
     energy, vectors = torch.linalg.eigh((z @ z.T if is_wide else z.T @ z).double())
     kept = energy > 1e-6 * energy[-1]
     energy, vectors = energy[kept].flip(0), vectors[:, kept].flip(1)
-    return energy, vectors if is_wide else (z @ vectors.float()) / energy.sqrt()
+    return energy, vectors if is_wide else z @ (vectors / energy.sqrt()).float()

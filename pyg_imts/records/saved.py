@@ -12,7 +12,6 @@ from pyg_imts.records.measure import Measure
 from pyg_imts.records.networks import Networks
 from pyg_imts.records.ridge import Ridge
 from pyg_imts.records.target_scale import TargetScale
-from pyg_imts.records.time_calibration import TimeCalibration
 from pyg_imts.records.trees import Trees
 from pyg_imts.saving.parts import SHARED_PARTS
 from pyg_imts.saving.schema import NetworkPart, Part, Schema
@@ -26,7 +25,6 @@ RECORDS_SCHEMA = Schema(
     Part("classes", Classes, "labels label_type blends"),
     Part("measure", Measure, "scale weights bias spread errors levels"),
     Part("target-scale", TargetScale, "knee center spread low high"),
-    Part("time-calibration", TimeCalibration, "knots gains shifts"),
     Part(
         "record-encoder",
         RecordEncoder,
@@ -35,14 +33,14 @@ RECORDS_SCHEMA = Schema(
     Part(
         "ensemble",
         Ensemble,
-        "outputs duration scaler kernels linear trees network memories by_time doubt",
+        "outputs duration scaler kernels linear trees network memories doubt",
     ),
     Part("memories", Memories, "latest late fading"),
     Part("normal-scores", NormalScores, "quantiles scores"),
     Part("blend", Blend, "weights bias"),
     Part("kernels", Kernels, "width reach dilations mixes thresholds patterns"),
     Part("ridge", Ridge, "mean weight components"),
-    Part("trees", Trees, "feature threshold leaf"),
+    Part("trees", Trees, "feature threshold wrap leaf"),
     Part("networks", Networks, "scaler width reach members"),
     NetworkPart("pooler", Pooler, "dilations max_graph_nodes adaptation threshold"),
     NetworkPart("users-record-module", RecordAdapter),

@@ -1,4 +1,4 @@
-"""Gradient boosting of extremely randomised trees, held in three tensors.
+"""Gradient boosting of extremely randomised trees, held in four tensors.
 
 A tree draws its candidate splits at random, so all their gains are one matrix product.
 """
@@ -6,21 +6,25 @@ A tree draws its candidate splits at random, so all their gains are one matrix p
 import math
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from pyg_imts.parallel import stop_if_unwanted
 from pyg_imts.records.tasks import Task
 
-_CANDIDATES = 300
+_CANDIDATES, _FEWEST_CANDIDATES, _SPLITS_A_LEVEL = 200, 32, 1200
 _DEPTHS, _RECORDS_A_LEAF = (4, 7), 150
 _RIDGE = 6.0
-_FAVOUR, _TOP_NODES = 0.03, 15  # A feature that wins a top split is drawn more often.
+_MIDDLE = 128
+_AS_USUAL = 0.8  # How often a cut below the middle counts a missing value among the usual ones.
+_FAVOUR, _TOP_NODES = 0.2, 15  # A feature that wins a top split is drawn more often.
 _TOTAL_RATE = 15.0  # The learning rate times the rounds.
-_SEARCH_ROWS, _ROUNDS_A_SAMPLE = 3000, 6
-_CELLS_AT_ONCE = 500_000
+_SEARCH_ROWS, _ROUNDS_A_SAMPLE = 2000, 6
+_RECORDS_AT_ONCE, _TREES_AT_ONCE, _BYTES_AT_ONCE = 2048, 32, 200_000
 
 
 @dataclass
@@ -30,11 +34,13 @@ class Trees:
     Attributes:
         feature: `[trees, inner nodes]`
         threshold: Likewise. Values above it go right.
+        wrap: Likewise, 0 or 1. Taken from the byte first, it turns missing into the highest.
         leaf: `[trees, leaves, outputs]`. Two classes have one output, the second's log odds.
     """
 
     feature: Tensor
     threshold: Tensor
+    wrap: Tensor
     leaf: Tensor
 
     @classmethod
@@ -45,45 +51,46 @@ class Trees:
         task: Task,
         depth: int,
         rounds: int,
-        deadline: float,
+        rng: np.random.Generator,
+        deadline: float = math.inf,
     ) -> Self:
         """From `levels` `[records, features]`, whose features are drawn by their `chances`.
 
-        The scores leave out the classes' prior log odds.
+        The scores leave out the task's first guess. The work is in NumPy, whose small operations
+        cost less than torch's.
         """
-        columns = levels.T.contiguous()
-        low, high = columns.amin(1).float(), columns.amax(1).float()
-        chances = torch.where(high > low, chances, 1e-9)
-        y, scores = task.y, task.first_guess().repeat(len(levels), 1)
-        outputs = scores.size(1)
-        rate, everyone, grown = min(_TOTAL_RATE / rounds, 0.3), torch.arange(len(y)), []
-        rows, weight, searched = everyone, torch.ones(1), columns
+        table = levels.numpy()
+        low, high = table.min(0), table.max(0)
+        odds = np.where(high > low, chances.double().numpy(), 1e-9)
+        scores = task.first_guess().repeat(len(table), 1).numpy()
+        rate, grown = min(_TOTAL_RATE / rounds, 0.3), []
+        is_sampled = len(table) > 1.5 * _SEARCH_ROWS
+        columns = searched = np.ascontiguousarray(table.T)
+        rows, weight = np.arange(len(table)), np.ones(1, np.float32)
         for done in range(rounds):
-            moments = task.derivatives(scores)
-            drawn = torch.multinomial(chances, _CANDIDATES, replacement=True)
-            cuts = low[drawn].lerp(high[drawn], torch.rand(_CANDIDATES)).to(columns.dtype)
-            if len(y) > 1.5 * _SEARCH_ROWS and done % _ROUNDS_A_SAMPLE == 0:
-                rows, weight = _informative_rows(moments)
-                searched = levels.index_select(0, rows).T.contiguous()
-            above = searched.index_select(0, drawn).gt_(cuts[:, None]).float()
-            best = _grow(above, moments.index_select(0, rows) * weight, depth)
+            moments = task.derivatives(torch.from_numpy(scores)).numpy()
+            drawn = rng.choice(len(odds), _CANDIDATES, p=odds / odds.sum())
+            place = rng.random(_CANDIDATES)
+            cuts = (low[drawn] + (high - low)[drawn] * place).astype(np.uint8)
+            wraps = ((cuts < _MIDDLE) & (rng.random(_CANDIDATES) < _AS_USUAL)).view(np.uint8)
+            if is_sampled and done % _ROUNDS_A_SAMPLE == 0:
+                rows, weight = _informative_rows(moments, rng)
+                searched = columns.take(rows, 1)
+            above = _above(searched, drawn, cuts, wraps)
+            best = _grow(above, moments.take(rows, 0).T * weight, depth)
 
-            feature, threshold = drawn[best], cuts[best]
-            chances = chances.index_add(0, feature[:_TOP_NODES], torch.full((_TOP_NODES,), _FAVOUR))
-            goes_right = columns.index_select(0, feature).gt_(threshold[:, None]).flatten()
-            node = torch.zeros_like(everyone)
-            for _ in range(depth):
-                node = 2 * node + 1 + goes_right.take(node * len(y) + everyone)
-            node -= len(best)
-            sums = moments.new_zeros(2**depth, outputs + 1).scatter_add_(
-                0, node[:, None].expand_as(moments), moments
-            )
-            leaf = rate * sums[:, :-1] / (sums[:, -1:] + _RIDGE)
-            scores += leaf.index_select(0, node)
-            grown.append((feature.int(), threshold, leaf))
+            feature, threshold, wrap = drawn[best], cuts[best], wraps[best]
+            np.add.at(odds, feature[:_TOP_NODES], _FAVOUR)
+            node = _leaves(np.packbits(_above(columns, feature, threshold, wrap), 1))
+            node = node[: len(table)].astype(np.intp)
+            sums = np.stack([np.bincount(node, each, 2**depth) for each in moments.T], 1)
+            leaf = (rate * sums[:, :-1] / (sums[:, -1:] + _RIDGE)).astype(np.float32)
+            scores += leaf.take(node, 0)
+            grown.append((feature.astype(np.int32), threshold, wrap, leaf))
+            stop_if_unwanted()
             if time.monotonic() > deadline:
                 break
-        return cls(*map(torch.stack, zip(*grown, strict=True)))
+        return cls(*(torch.from_numpy(np.stack(part)) for part in zip(*grown, strict=True)))
 
     @staticmethod
     def depth_for(num_records: int, num_classes: int) -> int:
@@ -95,53 +102,104 @@ class Trees:
         return cls(
             torch.cat([forest.feature for forest in forests]),
             torch.cat([forest.threshold for forest in forests]),
+            torch.cat([forest.wrap for forest in forests]),
             torch.cat([forest.leaf for forest in forests]) / len(forests),
         )
 
     def scores(self, levels: Tensor, outputs: int) -> Tensor:
-        count, inner = self.feature.shape
-        trees, feature, parts = torch.arange(count), self.feature.long(), []
-        for rows in levels.split(_CELLS_AT_ONCE // count + 1):
-            node = trees.new_zeros(len(rows), count)
-            for _ in range(inner.bit_length()):
-                at = trees * inner + node
-                node = 2 * node + 1 + (rows.gather(1, feature.take(at)) > self.threshold.take(at))
-            leaves = trees * (inner + 1) + node - inner
-            parts.append(F.embedding_bag(leaves, self.leaf.flatten(0, 1), mode="sum"))
+        """`[records, outputs]`. Each distinct split is tried once, however many trees use it."""
+        (feature, threshold, wrap), used = self._splits
+        leaves, parts = self.leaf.numpy(), []
+        for rows in levels.split(_RECORDS_AT_ONCE):
+            columns = np.ascontiguousarray(rows.numpy().T)
+            turns = np.concatenate(
+                [
+                    np.packbits(_above(columns, feature[some], threshold[some], wrap[some]), 1)
+                    for some in _slices(len(feature), _BYTES_AT_ONCE // len(rows))
+                ]
+            )
+            total = np.zeros((8 * turns.shape[1], leaves.shape[2]))
+            for some in _slices(len(leaves), _TREES_AT_ONCE):
+                own = leaves[some].reshape(-1, leaves.shape[2])
+                first = np.arange(0, len(own), leaves.shape[1])[:, None]
+                total += own.take(first + _leaves(turns.take(used[:, some], 0)), 0).sum(0)
+            parts.append(torch.from_numpy(total[: len(rows)]).float())
         scores = torch.cat(parts)
         return torch.cat([-scores, scores], dim=1) / 2 if scores.size(1) < outputs else scores
+
+    @cached_property
+    def _splits(self) -> tuple[list[np.ndarray], np.ndarray]:
+        """The distinct splits, and which of them is at each of `[inner nodes, trees]`."""
+        parts = [part.numpy().T.ravel() for part in (self.feature, self.threshold, self.wrap)]
+        keys = (parts[0].astype(np.int64) * 256 + parts[1]) * 2 + parts[2]
+        _, first, used = np.unique(keys, return_index=True, return_inverse=True)
+        return [part[first] for part in parts], used.reshape(-1, len(self.feature))
 
 
 def to_levels(scores: Tensor, is_missing: Tensor) -> Tensor:
     """Normal scores as bytes, which keep a large cohort in the cache. Missing is the lowest."""
-    return (scores * 40 + 128).clamp_(0, 255).masked_fill_(is_missing, 0).to(torch.uint8)
+    return (scores * 40 + _MIDDLE).clamp_(0, 255).masked_fill_(is_missing, 0).to(torch.uint8)
 
 
-def _informative_rows(moments: Tensor) -> tuple[Tensor, Tensor]:
+def _informative_rows(
+    moments: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Rows drawn by the size of their gradient, and weights that undo that."""
-    chance = (moments[:, :-1].square().sum(1) + moments[:, -1].square()).sqrt() + 1e-6
+    chance = np.sqrt(np.einsum("ij,ij->i", moments, moments)) + 1e-6
     for _ in range(3):
-        chance = (chance * _SEARCH_ROWS / chance.sum()).clamp(max=1)
-    rows = (torch.rand_like(chance) < chance).nonzero()[:, 0]
-    return rows, 1 / chance[rows, None]
+        chance = np.minimum(chance * _SEARCH_ROWS / chance.sum(), 1)
+    rows = np.flatnonzero(rng.random(len(chance)) < chance)
+    return rows, 1 / chance[rows]
 
 
-def _grow(above: Tensor, moments: Tensor, depth: int) -> Tensor:
-    """For each inner node the best row of `above` `[candidates, records]`, by Newton's gain."""
+def _grow(above: np.ndarray, moments: np.ndarray, depth: int) -> np.ndarray:
+    """For each inner node the best row of `above` `[candidates, records]`, by Newton's gain.
 
-    def gain(sums: Tensor) -> Tensor:
-        return sums[:, :-1].square().sum(1) / (sums[:, -1].clamp(min=0) + _RIDGE)
+    Each level has twice the nodes of the one before, so the deep ones search fewer candidates.
+    """
 
-    above = torch.cat([above, torch.ones_like(above[:1])])  # The last row sums whole nodes.
-    records, moments = torch.arange(len(moments)), moments.T.contiguous()
-    node, best, right = torch.zeros_like(records), [], (moments @ above.T)[None]
+    def gain(sums: np.ndarray) -> np.ndarray:
+        return np.square(sums[:, :-1]).sum(1) / (np.maximum(sums[:, -1], 0) + _RIDGE)
+
+    count = above.shape[1]
+    splits = np.empty((len(above) + 1, count), np.float32)
+    splits[0], splits[1:] = 1, above  # The first row sums whole nodes.
+    records, node, best = np.arange(count), np.zeros(count, np.intp), []
+    right = (moments @ splits.T)[None]
     for level in range(depth):
-        best.append((gain(right) + gain(right[..., -1:] - right))[:, :-1].argmax(1))
+        best.append((gain(right) + gain(right[..., :1] - right))[:, 1:].argmax(1))
         if level + 1 < depth:
-            side = above.take(best[-1][node] * len(records) + records)
-            in_right_child = side.new_zeros(2**level, len(side)).scatter_(0, node[None], side[None])
-            second = (in_right_child[:, None] * moments).flatten(0, 1) @ above.T
-            second = second.view_as(right)
-            right = torch.stack([right - second, second], dim=1).flatten(0, 1)
-            node = 2 * node + side.long()
-    return torch.cat(best)
+            side = above.take((best[-1] * count).take(node) + records)
+            in_right_child = np.zeros((2**level, *moments.shape), np.float32)
+            for offset, each in enumerate(moments * side):
+                in_right_child.reshape(-1)[node * moments.size + offset * count + records] = each
+            right = right[..., : 1 + max(_SPLITS_A_LEVEL >> (level + 1), _FEWEST_CANDIDATES)]
+            second = in_right_child.reshape(-1, count) @ splits[: right.shape[2]].T
+            second = second.reshape(right.shape)
+            right = np.stack([right - second, second], 1).reshape(-1, *right.shape[1:])
+            node = 2 * node + side
+    return np.concatenate(best)
+
+
+def _above(
+    columns: np.ndarray, feature: np.ndarray, threshold: np.ndarray, wrap: np.ndarray
+) -> np.ndarray:
+    """Whether each split sends each record of `columns` `[features, records]` to the right."""
+    return columns.take(feature, 0) - wrap[:, None] > threshold[:, None]
+
+
+def _leaves(turns: np.ndarray) -> np.ndarray:
+    """The leaf `[..., records]` that packed bits `[inner nodes, ..., records / 8]` lead to."""
+    levels = [turns[2**n - 1 : 2 ** (n + 1) - 1] for n in range(len(turns).bit_length())]
+    leaf = np.zeros(1, np.uint8)
+    while levels:
+        turn, *deeper = levels
+        leaf = leaf + leaf + np.unpackbits(turn[0], -1)
+        # Of each deeper level, a record keeps the half on its own side.
+        halves = (level.reshape(2, -1, *level.shape[1:]) for level in deeper)
+        levels = [left ^ ((left ^ right) & turn) for left, right in halves]
+    return leaf
+
+
+def _slices(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]

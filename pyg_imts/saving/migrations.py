@@ -124,6 +124,10 @@ def _kernels(fields: Fields) -> Fields:
     }
 
 
+def _trees(fields: Fields) -> Fields:
+    return fields | {"wrap": torch.zeros_like(fields["threshold"])}
+
+
 _GAUSSIAN = {"anchor": 0.02, "shift_sigmas": 2.5, "shift_rows": 24, "largest_nudge": 5.0}
 _DYNIMTS = {"longest_age": 256.0, "head_channels": 64, "adaptation": 0.1, "momentum": 0.05}
 _POOLER = {"dilations": (1, 2, 4), "max_graph_nodes": 128, "adaptation": 0.1, "threshold": 0.1}
@@ -155,10 +159,10 @@ _PARTS: dict[str, tuple[str, Fields | Callable[[Fields], Fields]]] = {
     "Calibration": ("calibration", _calibration),
     "RecordEncoder": ("record-encoder", {"is_online": False}),
     "NormalScores": ("normal-scores", {"scores": np.linspace(-2.8, 2.8, 29)}),
-    "Ensemble": ("ensemble", {"memories": _MEMORIES, "by_time": None, "doubt": None}),
+    "Ensemble": ("ensemble", {"memories": _MEMORIES, "doubt": None}),
     "Blend": ("blend", {}),
     "Kernels": ("kernels", _kernels),
     "Networks": ("networks", {}),
     "Ridge": ("ridge", {}),
-    "Trees": ("trees", {}),
+    "Trees": ("trees", _trees),
 }

@@ -10,7 +10,6 @@ from pyg_imts.data import LengthSampler, SensorRecord
 from pyg_imts.training import distributed
 from pyg_imts.training.schedule import Schedule
 
-_MAX_IMBALANCE = 5
 _ROWS_AT_ONCE = 8000
 
 
@@ -23,8 +22,8 @@ class Records(Protocol):
     def take(self, index: Tensor) -> SensorRecord: ...
 
 
-def thinned(y: Tensor) -> Tensor:
-    """Random positions among which no class outnumbers all the others by far.
+def thinned(y: Tensor, imbalance: int) -> Tensor:
+    """Random positions among which no class outnumbers all others over `imbalance` times.
 
     This shifts that class's logit by a constant, which the blend's calibration takes out again.
     """
@@ -32,9 +31,7 @@ def thinned(y: Tensor) -> Tensor:
     if y.is_floating_point():
         return order
     is_common = y[order] == y.bincount().argmax()
-    return order[
-        ~is_common | (is_common.cumsum(0) <= _MAX_IMBALANCE * (~is_common).sum().clamp(min=20))
-    ]
+    return order[~is_common | (is_common.cumsum(0) <= imbalance * (~is_common).sum().clamp(min=20))]
 
 
 def labelled_batch(inputs: Records, y: Tensor, index: Tensor) -> SensorRecord:
@@ -44,11 +41,11 @@ def labelled_batch(inputs: Records, y: Tensor, index: Tensor) -> SensorRecord:
 
 
 def record_batches(
-    inputs: Records, y: Tensor, index: Tensor, schedule: Schedule
+    inputs: Records, y: Tensor, index: Tensor, schedule: Schedule, imbalance: int
 ) -> Iterator[SensorRecord]:
     """Endless padded batches of the records at `index`, thinned afresh in each pass."""
     while True:
-        chosen = index[thinned(y[index])]
+        chosen = index[thinned(y[index], imbalance)]
         size = min(distributed.share_of(schedule.batch_size), len(chosen))
         chosen = chosen[: len(chosen) // size * size]
         for part in LengthSampler(inputs.length[chosen], size):

@@ -8,7 +8,8 @@ from torch_geometric.loader import DataLoader
 
 from pyg_imts.data import LengthSampler, SensorRecord, insert_absent_rows, resample
 from pyg_imts.data.normal_scores import NormalScores
-from pyg_imts.data.summaries import STATISTICS, Memories, summarize
+from pyg_imts.data.runs import GrowingRuns, Runs
+from pyg_imts.data.summaries import STATISTICS, Memories, Summaries
 
 
 @pytest.fixture
@@ -47,7 +48,8 @@ def test_bins_are_means_counted_back_from_the_end(records):
 
 
 def test_summaries_equal_those_of_pandas(records):
-    summaries = summarize(Batch.from_data_list(records), 40.0, Memories())
+    batch = Batch.from_data_list(records)
+    summaries = Summaries(batch, Runs(batch), 40.0, Memories()).at(batch.last_row)
     for record, summary in zip(records, summaries, strict=True):
         frame = record.to_frame()
         for column, found in zip(frame, summary.tolist(), strict=True):
@@ -71,6 +73,21 @@ def test_summaries_equal_those_of_pandas(records):
             assert {name: found[name] for name in expected} == pytest.approx(
                 expected, abs=1e-4, nan_ok=True
             )
+
+
+def test_growing_summaries_equal_those_of_each_beginning(records):
+    batch = Batch.from_data_list(records[:8])
+    found = Summaries(batch, GrowingRuns(batch), 40.0, Memories()).at(torch.arange(len(batch.x)))
+    beginnings = Batch.from_data_list(
+        [
+            SensorRecord(r.x[:n], r.mask[:n], r.time[:n])
+            for r in records[:8]
+            for n in range(1, len(r.x) + 1)
+        ]
+    )
+    expected = Summaries(beginnings, Runs(beginnings), 40.0, Memories()).at(beginnings.last_row)
+    expected[..., STATISTICS.index("median")] = torch.nan
+    torch.testing.assert_close(found, expected, equal_nan=True)
 
 
 def test_normal_scores_undo_a_skew_and_keep_ties_together():

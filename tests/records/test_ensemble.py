@@ -1,7 +1,5 @@
 """The classifier's parts, against scikit-learn and the plain equations."""
 
-import math
-
 import numpy as np
 import pytest
 import torch
@@ -56,7 +54,7 @@ def test_trees_learn_an_interaction_and_what_is_missing(count, classes):
         torch.cat([x[:, :2], x[:, 3:]], 1), (x[:, 2:3] > 1) & torch.tensor([0, 0, 1]).bool()
     )
     task = Classification(y[:count], torch.ones(count), np.arange(classes))
-    trees = Trees.fit(levels[:count], torch.ones(3), task, 4, 60, math.inf)
+    trees = Trees.fit(levels[:count], torch.ones(3), task, 4, 60, np.random.default_rng(0))
     assert (trees.scores(levels[count:], classes).argmax(1) == y[count:]).float().mean() > 0.95
 
 
