@@ -24,7 +24,7 @@ from pyg_imts.records.networks import Networks
 from pyg_imts.records.ridge import Ridge
 from pyg_imts.records.settings import PARTS, RecordSettings
 from pyg_imts.records.tasks import Regression, Task
-from pyg_imts.records.trees import Trees, to_levels
+from pyg_imts.records.trees import Growth, Trees, to_levels
 from pyg_imts.training.budget import LEARNING_SHARE, Budget
 
 TaskT = TypeVar("TaskT", bound=Task)
@@ -33,7 +33,7 @@ FitPart = Callable[[], tuple[Any, Tensor]]
 _FEW_RECORDS, _MANY_RECORDS = 500, 4000
 _DENSE_SHARE, _DENSE_READINGS = 0.2, 16
 _TREES_SHARE = 0.5  # Of a time limit.
-_MAX_LINEAR = 4000
+_MAX_LINEAR, _MAX_LINEAR_CELLS = 4000, 50_000_000
 _WHOLE_RECORD_CHANCE = 8.0  # A sensor has many summaries to be drawn by, a static feature one.
 
 
@@ -92,11 +92,11 @@ def fit_ensemble(
     if "trees" in parts:
         chances = torch.full((table.size(1),), _WHOLE_RECORD_CHANCE)
         chances[: records.x.size(1) * len(STATISTICS)] = 1
-        rounds = settings.rounds or min(max(len(records.length) // 15, 50), 800)
+        growth = Growth.suiting(len(records.length), len(table), task.outputs, settings.rounds)
         deadline = budget.deadline(_TREES_SHARE if is_in_turn else LEARNING_SHARE)
         rng = np.random.default_rng(int(torch.randint(2**31, ())))
         levels = to_levels(table, is_missing)
-        tasks["trees"] = partial(_fit_trees, levels, chances, task, folds, rounds, rng, deadline)
+        tasks["trees"] = partial(_fit_trees, levels, chances, task, folds, growth, rng, deadline)
     del is_missing
     used = folds if is_blended else replace(folds, splits=folds.splits[:1])
     train = partial(Networks.fit, examples, table, duration, task, used, settings, known, budget)
@@ -119,7 +119,8 @@ def _suitable_parts(records: SensorRecord, table: Tensor, is_online: bool) -> li
     is_dense = readings >= (_DENSE_SHARE * steps).clamp(max=_DENSE_READINGS)
     wanted = {
         "kernels": not is_online and (is_dense or count < _FEW_RECORDS),
-        "linear": min(table.shape) <= _MAX_LINEAR,
+        "linear": min(table.shape) <= _MAX_LINEAR
+        and (not is_online or table.numel() <= _MAX_LINEAR_CELLS),
         "network": count >= _FEW_RECORDS,
     }
     return [name for name in PARTS if wanted.get(name, True)]
@@ -147,22 +148,20 @@ def _fit_trees(
     chances: Tensor,
     task: Task,
     folds: Folds,
-    rounds: int,
+    growth: Growth,
     rng: np.random.Generator,
     deadline: float,
 ) -> tuple[Trees, Tensor]:
     """A forest for each fold, joined with one that saw all records and has twice the rounds."""
-    depth, count = Trees.depth_for(round(float(task.weight.sum())), task.outputs), len(folds.splits)
+    count = len(folds.splits)
     scores, generators = torch.full((len(levels), task.outputs), torch.nan), rng.spawn(count + 1)
     shares = iter([2 / (count + 2), *(1 / left for left in range(count, 0, -1))])
 
     def grow(number: int) -> Trees:
         rows = folds.splits[number][0] if number < count else slice(None)
-        own_rounds = rounds if number < count else 2 * rounds
+        own = growth if number < count else growth._replace(rounds=2 * growth.rounds)
         until = time.monotonic() + (deadline - time.monotonic()) * next(shares)
-        forest = Trees.fit(
-            levels[rows], chances, task.take(rows), depth, own_rounds, generators[number], until
-        )
+        forest = Trees.fit(levels[rows], chances, task.take(rows), own, generators[number], until)
         if number < count:
             held = folds.splits[number][1]
             scores[held] = forest.scores(levels[held], task.outputs)

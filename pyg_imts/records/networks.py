@@ -54,10 +54,13 @@ class Networks:
         """One network for each of the `folds`, and the scores of the examples held out."""
         blueprint, records, y = settings.blueprint, examples.records, task.y
         imbalance = blueprint.network.max_imbalance
-        schedule = settings.schedule(len(thinned(y[folds.splits[0][0]], imbalance)))
+        a_pass = len(thinned(y[folds.splits[0][0]], imbalance))
+        schedule = settings.schedule(min(a_pass, len(records.length)))
         scaler = NormalScores.fit(_readings(records))
         width = math.ceil(duration / schedule.window - 0.1) or 1
-        fitted = cls(scaler, width, MAX_DURATIONS * schedule.window, [])
+        # Each moment reads its bins anew, and a blended network has summaries of all before them.
+        durations = 1 if settings.is_online and blueprint.network.is_blended else MAX_DURATIONS
+        fitted = cls(scaler, width, durations * schedule.window, [])
         rows = fitted.read(examples, blueprint.network)
         inputs = _Inputs.of(rows, torch.arange(len(y)), table, examples, blueprint.network)
         facts = {

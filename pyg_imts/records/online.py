@@ -12,7 +12,9 @@ from pyg_imts.records.tasks import Task
 from pyg_imts.tables.record_encoder import RecordEncoder
 from pyg_imts.tables.stacked import StackedTable
 
-_MOMENTS_A_RECORD, _FEWEST_MOMENTS, _MOST_MOMENTS = 4, 4000, 60_000
+_MOMENTS_A_RECORD, _FEWEST_MOMENTS = 4, 4000
+_MOST_MOMENTS, _MOST_CELLS = 150_000, 5_000_000  # The second counts each sensor of each moment.
+_IF_LABELS_CHANGE = 2  # Each moment then brings a label of its own.
 
 
 def moments_at(
@@ -41,8 +43,10 @@ def training_moments(moments: Examples, task: Task, folds: Folds) -> tuple[Examp
 
     The moments of one record are far from independent, so the weights add up to the records.
     """
-    count = len(moments.owner.unique_consecutive())
-    wanted = min(max(_MOMENTS_A_RECORD * count, _FEWEST_MOMENTS), max(_MOST_MOMENTS, count))
+    owner = moments.owner
+    count, is_changing = len(owner.unique_consecutive()), task.y.diff()[owner.diff() == 0].any()
+    wanted = max(_MOMENTS_A_RECORD * _IF_LABELS_CHANGE ** int(is_changing) * count, _FEWEST_MOMENTS)
+    wanted = max(min(wanted, _MOST_CELLS // moments.records.x.size(1), _MOST_MOMENTS), count)
     chance = task.rarity().sqrt()
     for _ in range(5):
         chance = (chance * wanted / chance.sum()).clamp(max=1)

@@ -7,7 +7,7 @@ import math
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -18,13 +18,33 @@ from pyg_imts.records.tasks import Task
 
 _CANDIDATES, _FEWEST_CANDIDATES, _SPLITS_A_LEVEL = 200, 32, 1200
 _DEPTHS, _RECORDS_A_LEAF = (4, 7), 150
-_RIDGE = 6.0
 _MIDDLE = 128
 _AS_USUAL = 0.8  # How often a cut below the middle counts a missing value among the usual ones.
 _FAVOUR, _TOP_NODES = 0.2, 15  # A feature that wins a top split is drawn more often.
-_TOTAL_RATE = 15.0  # The learning rate times the rounds.
 _SEARCH_ROWS, _ROUNDS_A_SAMPLE = 2000, 6
 _RECORDS_AT_ONCE, _TREES_AT_ONCE, _BYTES_AT_ONCE = 2048, 32, 200_000
+
+
+class Growth(NamedTuple):
+    """
+    Attributes:
+        total_rate: The learning rate times the rounds.
+        ridge: What is added to the curvature in each leaf.
+    """
+
+    depth: int
+    rounds: int
+    total_rate: float = 15.0
+    ridge: float = 6.0
+
+    @classmethod
+    def suiting(cls, records: int, examples: int, outputs: int, rounds: int | None) -> Self:
+        """Many moments of one record are nearly copies, which small, deep leaves would memorise."""
+        alike = max(examples / records, 1) ** (1 / 3)
+        leaves = records / alike / _RECORDS_A_LEAF / math.sqrt(max(outputs - 1, 1))
+        depth = min(max(round(math.log2(leaves)), _DEPTHS[0]), _DEPTHS[1])
+        usual = cls(depth, rounds or min(max(records // 15, 50), 800))
+        return usual._replace(total_rate=usual.total_rate * alike, ridge=usual.ridge * alike**2)
 
 
 @dataclass
@@ -49,8 +69,7 @@ class Trees:
         levels: Tensor,
         chances: Tensor,
         task: Task,
-        depth: int,
-        rounds: int,
+        growth: Growth,
         rng: np.random.Generator,
         deadline: float = math.inf,
     ) -> Self:
@@ -59,11 +78,11 @@ class Trees:
         The scores leave out the task's first guess. The work is in NumPy, whose small operations
         cost less than torch's.
         """
-        table = levels.numpy()
+        table, (depth, rounds, total_rate, ridge) = levels.numpy(), growth
         low, high = table.min(0), table.max(0)
         odds = np.where(high > low, chances.double().numpy(), 1e-9)
         scores = task.first_guess().repeat(len(table), 1).numpy()
-        rate, grown = min(_TOTAL_RATE / rounds, 0.3), []
+        rate, grown = min(total_rate / rounds, 0.3), []
         is_sampled = len(table) > 1.5 * _SEARCH_ROWS
         columns = searched = np.ascontiguousarray(table.T)
         rows, weight = np.arange(len(table)), np.ones(1, np.float32)
@@ -77,25 +96,20 @@ class Trees:
                 rows, weight = _informative_rows(moments, rng)
                 searched = columns.take(rows, 1)
             above = _above(searched, drawn, cuts, wraps)
-            best = _grow(above, moments.take(rows, 0).T * weight, depth)
+            best = _grow(above, moments.take(rows, 0).T * weight, depth, ridge)
 
             feature, threshold, wrap = drawn[best], cuts[best], wraps[best]
             np.add.at(odds, feature[:_TOP_NODES], _FAVOUR)
             node = _leaves(np.packbits(_above(columns, feature, threshold, wrap), 1))
             node = node[: len(table)].astype(np.intp)
             sums = np.stack([np.bincount(node, each, 2**depth) for each in moments.T], 1)
-            leaf = (rate * sums[:, :-1] / (sums[:, -1:] + _RIDGE)).astype(np.float32)
+            leaf = (rate * sums[:, :-1] / (sums[:, -1:] + ridge)).astype(np.float32)
             scores += leaf.take(node, 0)
             grown.append((feature.astype(np.int32), threshold, wrap, leaf))
             stop_if_unwanted()
             if time.monotonic() > deadline:
                 break
         return cls(*(torch.from_numpy(np.stack(part)) for part in zip(*grown, strict=True)))
-
-    @staticmethod
-    def depth_for(num_records: int, num_classes: int) -> int:
-        leaves = num_records / _RECORDS_A_LEAF / math.sqrt(max(num_classes - 1, 1))
-        return min(max(round(math.log2(leaves)), _DEPTHS[0]), _DEPTHS[1])
 
     @classmethod
     def mean_of(cls, forests: list[Self]) -> Self:
@@ -152,14 +166,14 @@ def _informative_rows(
     return rows, 1 / chance[rows]
 
 
-def _grow(above: np.ndarray, moments: np.ndarray, depth: int) -> np.ndarray:
+def _grow(above: np.ndarray, moments: np.ndarray, depth: int, ridge: float) -> np.ndarray:
     """For each inner node the best row of `above` `[candidates, records]`, by Newton's gain.
 
     Each level has twice the nodes of the one before, so the deep ones search fewer candidates.
     """
 
     def gain(sums: np.ndarray) -> np.ndarray:
-        return np.square(sums[:, :-1]).sum(1) / (np.maximum(sums[:, -1], 0) + _RIDGE)
+        return np.square(sums[:, :-1]).sum(1) / (np.maximum(sums[:, -1], 0) + ridge)
 
     count = above.shape[1]
     splits = np.empty((len(above) + 1, count), np.float32)

@@ -10,7 +10,7 @@ from pyg_imts.records import kernels, ridge
 from pyg_imts.records.blend import fit_blends
 from pyg_imts.records.folds import Folds
 from pyg_imts.records.tasks import Classification
-from pyg_imts.records.trees import Trees, to_levels
+from pyg_imts.records.trees import Growth, Trees, to_levels
 
 
 @pytest.mark.parametrize("width", [5, 60])
@@ -54,7 +54,7 @@ def test_trees_learn_an_interaction_and_what_is_missing(count, classes):
         torch.cat([x[:, :2], x[:, 3:]], 1), (x[:, 2:3] > 1) & torch.tensor([0, 0, 1]).bool()
     )
     task = Classification(y[:count], torch.ones(count), np.arange(classes))
-    trees = Trees.fit(levels[:count], torch.ones(3), task, 4, 60, np.random.default_rng(0))
+    trees = Trees.fit(levels[:count], torch.ones(3), task, Growth(4, 60), np.random.default_rng(0))
     assert (trees.scores(levels[count:], classes).argmax(1) == y[count:]).float().mean() > 0.95
 
 
