@@ -7,11 +7,16 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 from torch import Tensor
+
+from pyg_imts.records.confidence import Sample
 
 _WEIGHT_PENALTY, _BIAS_PENALTY = 8.0, 1.0
 _TRUST_IN_KERNELS = 1.0
+_BY_CHANCE, _DOUBT = 5.0, 1.5  # In log likelihood, what the best part may gain on noise.
+_FEW = 8  # With so few records, the folds' models are unlike the one that saw them all.
+_LEAST_TRUST = 1e-6  # It still tells which class is likeliest.
 
 
 @dataclass
@@ -47,6 +52,22 @@ class Blend:
         weights, bias = _fit(stacked, y, weight, start, _WEIGHT_PENALTY)
         return cls(dict(zip(scores, (weights * scales).tolist(), strict=True)), bias)
 
+    def tempered(
+        self, scores: dict[str, Tensor], y: Tensor, weight: Tensor, sample: Sample | None
+    ) -> Self:
+        """Drawn to the classes' shares, unless the `sample` shows that it clearly beats them."""
+        prior = log_shares(y, weight, len(self.bias))
+        gains = (self.logits(scores).log_softmax(1) - prior.log_softmax(0))[
+            torch.arange(len(y)), y
+        ].numpy()
+        trust = _LEAST_TRUST
+        if sample is not None:
+            size = sample.size(gains)
+            trust += expit((max(sample.mean(gains) * size, 0) - _BY_CHANCE) / _DOUBT)
+            trust = float(min(trust, 1) * -np.expm1(-((size / _FEW) ** 2)))
+        weights = {name: trust * each for name, each in self.weights.items()}
+        return type(self)(weights, prior.lerp(self.bias, trust))
+
     def logits(self, scores: dict[str, Tensor]) -> Tensor:
         return sum((weight * scores[name] for name, weight in self.weights.items()), self.bias)
 
@@ -57,6 +78,10 @@ def fit_blends(scores: dict[str, Tensor], y: Tensor, weight: Tensor) -> dict[str
     return alone | {"blend": Blend.fit(alone, scores, y, weight)}
 
 
+def log_shares(y: Tensor, weight: Tensor, classes: int) -> Tensor:
+    return ((y.bincount(weight, classes) + 0.5) / weight.sum()).log()
+
+
 def _fit(
     scores: Tensor, y: Tensor, weight: Tensor, start: np.ndarray, penalty: float
 ) -> tuple[np.ndarray, Tensor]:
@@ -64,7 +89,7 @@ def _fit(
     values, classes = scores.double().numpy(), scores.size(2)
     count, center = float(weight.sum()), np.average(values, 1, weight.numpy())
     values = values - center[:, None]
-    prior = np.log((y.bincount(weight, classes).numpy() + 0.5) / count)
+    prior = log_shares(y, weight, classes).numpy()
     # As if one more record had been wrong, so that a perfect score gives no infinite weight.
     target = (F.one_hot(y, classes).numpy() * count + np.exp(prior)) / (count + 1)
     target *= weight.numpy()[:, None]

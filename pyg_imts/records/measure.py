@@ -7,10 +7,8 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 from scipy.special import ndtr, ndtri
 
-from pyg_imts.metrics import regression_scores
 from pyg_imts.records.ensemble import Judgement
 from pyg_imts.records.fit_ensemble import HeldOut
-from pyg_imts.records.fitted import Validation
 from pyg_imts.records.target_scale import TargetScale
 from pyg_imts.records.tasks import Regression
 
@@ -80,19 +78,6 @@ class Measure:
         center = np.sum(list(terms), 0) + self.bias
         low, high, mean, slopes = self.spread
         return center, np.exp(((_cues(center, found).clip(low, high) - mean) * slopes).sum(1))
-
-
-def validate(held: HeldOut[Regression]) -> Validation:
-    """The errors of each part and of the blend, and the coverage and width of 90% intervals."""
-    values, weight, found = held.task.values, held.task.weight.numpy(), {}
-    for name in [*held.scores, "blend"]:
-        measure = Measure.fit(held, None if name == "blend" else [name])
-        lower, upper = (measure.quantile(held.judgement, level) for level in (0.05, 0.95))
-        found[name] = regression_scores(measure.mean(held.judgement), values, weight) | {
-            "coverage": float(np.average((lower <= values) & (values <= upper), weights=weight)),
-            "width": float(np.average(upper - lower, weights=weight)),
-        }
-    return found
 
 
 def _cues(center: np.ndarray, found: Judgement) -> np.ndarray:

@@ -2,31 +2,45 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
-from typing import Any, Generic, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import TransformerMixin
 
+from pyg_imts.data import SensorRecord
+from pyg_imts.data.columns import Columns, select
 from pyg_imts.estimator import Estimator
 from pyg_imts.records.ensemble import Judgement
 from pyg_imts.records.examples import Examples
-from pyg_imts.records.fit_ensemble import HeldOut, fit_ensemble
+from pyg_imts.records.fit_ensemble import fit_ensemble
 from pyg_imts.records.fitted import Fitted, OutcomeT, Validation
 from pyg_imts.records.folds import Folds
+from pyg_imts.records.guards.copies import find_copies, joined
+from pyg_imts.records.guards.ranges import Ranges
+from pyg_imts.records.guards.screening import reject_giveaways, unwanted_serials
+from pyg_imts.records.guards.traces import traces_of
+from pyg_imts.records.influence import effects, rise_in_loss
 from pyg_imts.records.online import last_moments, moments_at, training_moments
 from pyg_imts.records.saved import RECORDS_SCHEMA
 from pyg_imts.records.settings import NETWORKS, RecordSettings
 from pyg_imts.records.tasks import Task
+from pyg_imts.records.validation import Trial
 from pyg_imts.tables.per_record import align, by_record
 from pyg_imts.tables.per_time import labels_by_time, moment_rows, over_time
-from pyg_imts.tables.record_encoder import RecordEncoder
+from pyg_imts.tables.record_encoder import RecordEncoder, leave_out, static_columns
 from pyg_imts.tables.sensor_graph import SensorGraph, edge_list, graph_arrays
 from pyg_imts.tables.stacked import StackedTable
 from pyg_imts.training.budget import Budget
 from pyg_imts.training.devices import own_torch_modes
+
+PartT = TypeVar("PartT")
+_TOO_OLD = (
+    "This model was saved by an earlier version, which kept too little for that; fit it again"
+)
 
 
 class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[OutcomeT], ABC):
@@ -50,6 +64,8 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         logger: Any = None,
         sensor: Hashable = None,
         online: bool = False,
+        ignore: Sequence[Hashable] = (),
+        keep: Sequence[Hashable] = (),
     ) -> None:
         self.model = model
         self.static = static
@@ -65,6 +81,8 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         self.logger = logger
         self.sensor = sensor
         self.online = online
+        self.ignore = ignore
+        self.keep = keep
 
     @own_torch_modes()
     def fit(
@@ -79,21 +97,23 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         settings = RecordSettings.parse(self.model, self.model_params, self.online)
         params = self.get_params(deep=False)
         budget = Budget.of(params)
-        static = [self.static] if isinstance(self.static, str) else self.static
-        table = self._read(X, [] if static is None else list(static))
+        table = self._read(X, _as_list(self.static))
         if table.form.is_frame and not table.is_long and len(table) == 1:
             raise ValueError("For a long frame, name its column of ids with 'record'")
         rows, labels = self._labelled(table, y)
         task = self._task(labels)
         if groups is not None:
             groups = pd.factorize(align(table, groups, "group"))[0]
-        encoder = RecordEncoder.fit(table, self.online)
-        records = encoder.encode(table)
+        static = static_columns(table)
+        given = Columns([name for name in table.frame if name not in static])
+        encoder, records, copies = self._screened(table, rows, task, groups)
+        groups = joined(copies, groups)
         examples = Examples(records) if rows is None else moments_at(encoder, table, records, rows)
         matrix_width = table.form.matrix_width
-        columns, known = encoder.sensors, None
-        if graph := SensorGraph.of(table, columns, positions, edges):
-            known = edge_list(graph.between(columns.node, columns.cells % columns.shape[1]))
+        known = None
+        if graph := SensorGraph.of(table, given, positions, edges):
+            cells = given.cells[given.locate(encoder.sensors.index)]
+            known = edge_list(graph.between(*np.divmod(cells, given.shape[1])))
         del table
         arrays = [part.numpy() for part in (records.x, records.time, records.static, task.y)]
         with budget.fitting(
@@ -108,18 +128,82 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
             ensemble, held = fit_ensemble(
                 examples, encoder.duration, task, folds, settings, known, budget
             )
-            outcome, validation = self._conclude(held)
+            outcome, validation, tally = self._conclude(Trial.of(held, examples, folds, groups))
         width = ensemble.judge(examples.take(torch.tensor([0])), embed=True).embedding.size(1)
-        self.fitted_ = Fitted(encoder, ensemble, outcome, validation, width, matrix_width)
+        cohort = tally, Ranges.fit(records, encoder), len(copies) - len(np.unique(copies))
+        self.fitted_ = Fitted(encoder, ensemble, outcome, validation, width, matrix_width, *cohort)
         return self
+
+    def _screened(
+        self, table: StackedTable, rows: np.ndarray | None, task: Task, groups: np.ndarray | None
+    ) -> tuple[RecordEncoder, SensorRecord, np.ndarray]:
+        """The encoded records, without serial numbers, and a number that copies share."""
+        ignored, kept = (_named(table, getattr(self, name), name) for name in ("ignore", "keep"))
+        leave_out(table, ignored)
+        traces = traces_of(table)
+        serials = unwanted_serials(table, traces, kept)
+        leave_out(table, serials)
+        traces = {name: trace for name, trace in traces.items() if name not in serials}
+        encoder = RecordEncoder.fit(table, self.online)
+        encoder.ignored = ignored + serials
+        records = encoder.encode(table)
+        moves = [name in traces and not traces[name].is_steady for name in encoder.sensors.labels]
+        copies = find_copies(records, np.array(moves))
+        reject_giveaways(table, traces, rows, task, copies, groups, kept)
+        return encoder, records, copies
 
     @abstractmethod
     def _task(self, labels: np.ndarray) -> Task:
         """Check the labels, of records or of moments, and encode them."""
 
     @abstractmethod
-    def _conclude(self, held: HeldOut[Any]) -> tuple[OutcomeT, Validation]:
-        """Calibrate the parts' held-out scores, and score the result."""
+    def _conclude(self, trial: Trial[Any]) -> tuple[OutcomeT, Validation, Any]:
+        """Calibrate the parts' held-out scores. Then score and tally the result."""
+
+    @abstractmethod
+    def _targets(self, labels: np.ndarray) -> np.ndarray:
+        """New labels as class codes, or as floats."""
+
+    @abstractmethod
+    def _answer(self, examples: Examples) -> np.ndarray:
+        """`[examples, outputs]`: probabilities, or the prediction."""
+
+    @abstractmethod
+    def _losses(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Of each example."""
+
+    @own_torch_modes()
+    def importances(self, X: Any, y: Any = None) -> pd.Series:
+        """For each variable, how much the loss rises if records get it from one another.
+
+        The loss is a classifier's log loss, or a regressor's squared error. The largest comes
+        first. Of many records, 600 are judged.
+        """
+        table = self._read_new(X)
+        rows, labels = self._labelled(table, y)
+        examples, variables = self._examples(table, rows), self._fitted.encoder.variables
+        if len(table) < 2:
+            raise ValueError("Importances need several records; for one, use 'explain'")
+        targets = self._targets(np.ravel(labels))
+        rise = rise_in_loss(examples, targets, variables.values(), self._answer, self._losses)
+        found = pd.Series(rise, self._variables, name="importance")
+        return found.sort_values(ascending=False, kind="stable")
+
+    @own_torch_modes()
+    def _explained(self, X: Any, column: int | None) -> pd.DataFrame:
+        """The effects on one `column` of the answers, or else on each record's largest."""
+        table, ranges = self._read_new(X), self._since_format_3(self._fitted.ranges)
+        variables = self._fitted.encoder.variables.values()
+        own, moved = effects(self._examples(table), variables, ranges, self._answer)
+        moved = moved[:, np.arange(len(own)), own.argmax(1) if column is None else column]
+        ids = table.ids if table.carried_ids is None else table.carried_ids
+        return pd.DataFrame(moved.T, ids, self._variables)
+
+    @staticmethod
+    def _since_format_3(part: PartT | None) -> PartT:
+        if part is None:
+            raise ValueError(_TOO_OLD)
+        return part
 
     def transform(self, X: Any) -> Any:
         """An embedding of each record, `[records, width]`."""
@@ -135,8 +219,34 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         return self._fitted.matrix_width or len(self._fitted.encoder.sensors.labels)
 
     @property
+    def ignored_(self) -> list[Hashable]:
+        return list(self._fitted.encoder.ignored)
+
+    @property
+    def num_copies_(self) -> int:
+        return self._fitted.copies
+
+    @property
+    def graph_(self) -> pd.DataFrame:
+        sensors, networks = self._fitted.encoder.sensors.index, self._fitted.ensemble.network
+        learner = getattr(networks.members[0], "learner", None) if networks else None
+        weights = learner.mean_graph().detach().numpy() if learner else 0.0
+        return pd.DataFrame(weights, sensors, sensors)
+
+    @property
+    def _variables(self) -> pd.Index:
+        return pd.Index(list(self._fitted.encoder.variables), name="variable", tupleize_cols=False)
+
+    @property
     def validation_(self) -> pd.DataFrame:
-        return pd.DataFrame(self._fitted.validation).T.rename_axis("part")
+        parts = {name: row for name, row in self._fitted.validation.items() if name != "length"}
+        return pd.DataFrame(parts).T.rename_axis("part")
+
+    @property
+    def length_validation_(self) -> pd.Series:
+        if "length" not in self._fitted.validation:
+            raise AttributeError(_TOO_OLD)
+        return pd.Series(self._fitted.validation["length"], name="length")
 
     def _read(self, X: Any, static: list[Hashable]) -> StackedTable:
         return StackedTable(X, self.record, self.time, self.sensor, static, as_records=True)
@@ -173,6 +283,7 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
                 f"X has {table.form.matrix_width} features, but {type(self).__name__} is expecting "
                 f"{fitted.matrix_width} features as input; give other lengths as [records, T, 1]"
             )
+        leave_out(table, fitted.encoder.ignored + _as_list(self.ignore) * table.form.has_names)
         return table
 
     @own_torch_modes()
@@ -180,6 +291,10 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         """The records as they are, or as they stood at some `rows` of the table."""
         encoder = self._fitted.encoder
         records = encoder.encode(table)
+        if ranges := self._fitted.ranges:
+            names = set(_as_list(self.keep))
+            kept = [n for n in encoder.variables if names & {n, *(n if type(n) is tuple else ())}]
+            ranges.check(records, encoder, kept)
         if rows is not None:
             return moments_at(encoder, table, records, rows)
         return (
@@ -218,3 +333,12 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         if not len(rows):
             return over_time(table, rows, np.zeros((0, len(names))), names)
         return over_time(table, rows, answer(self._judgement(self._examples(table, rows))), names)
+
+
+def _as_list(names: Any) -> list[Hashable]:
+    return [names] if isinstance(names, str) else [] if names is None else list(names)
+
+
+def _named(table: StackedTable, names: Any, argument: str) -> list[Hashable]:
+    labels = table.frame.columns.tolist()
+    return list(compress(labels, select(labels, _as_list(names), argument)))

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import column_or_1d
 
-from pyg_imts.records.fit_ensemble import HeldOut
+from pyg_imts.records.examples import Examples
 from pyg_imts.records.fitted import Validation
-from pyg_imts.records.measure import Measure, validate
+from pyg_imts.records.measure import Measure
 from pyg_imts.records.record_estimator import RecordEstimator
+from pyg_imts.records.tallies import TargetBands
 from pyg_imts.records.tasks import Regression
+from pyg_imts.records.validation import Trial, validate_measure
 from pyg_imts.tables.per_record import by_record
 
 
@@ -54,6 +57,10 @@ class Regressor(RegressorMixin, RecordEstimator[Measure]):
         measure = self._fitted.outcome
         return self._over_time(X, lambda found: measure.mean(found)[:, None], ["prediction"])
 
+    def explain(self, X: Any) -> pd.DataFrame:
+        """`[records, variables]`: how much lower the prediction would be with a usual variable."""
+        return self._explained(X, 0)
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², against `y` or else the labels that the records carry."""
         found, labels = self._judge_labelled(X, y)
@@ -66,8 +73,17 @@ class Regressor(RegressorMixin, RecordEstimator[Measure]):
             raise ValueError("Expected at least two records, got 1 sample")
         return Regression.of(values)
 
-    def _conclude(self, held: HeldOut[Regression]) -> tuple[Measure, Validation]:
-        return Measure.fit(held), validate(held)
+    def _conclude(self, trial: Trial[Regression]) -> tuple[Measure, Validation, TargetBands]:
+        return Measure.fit(trial.held), *validate_measure(trial)
+
+    def _targets(self, labels: np.ndarray) -> np.ndarray:
+        return _as_numbers(labels)
+
+    def _answer(self, examples: Examples) -> np.ndarray:
+        return self._fitted.outcome.mean(self._judgement(examples))[:, None]
+
+    def _losses(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return (answers[:, 0] - targets) ** 2
 
 
 def _as_numbers(labels: np.ndarray) -> np.ndarray:

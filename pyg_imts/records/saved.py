@@ -7,10 +7,12 @@ from pyg_imts.models.adapters import RecordAdapter
 from pyg_imts.records.blend import Blend
 from pyg_imts.records.ensemble import Ensemble
 from pyg_imts.records.fitted import Classes, Fitted
+from pyg_imts.records.guards.ranges import Ranges
 from pyg_imts.records.kernels import Kernels
 from pyg_imts.records.measure import Measure
 from pyg_imts.records.networks import Networks
 from pyg_imts.records.ridge import Ridge
+from pyg_imts.records.tallies import ClassCounts, TargetBands
 from pyg_imts.records.target_scale import TargetScale
 from pyg_imts.records.time_calibration import TimeCalibration
 from pyg_imts.records.trees import Trees
@@ -21,16 +23,22 @@ from pyg_imts.tables.record_encoder import RecordEncoder
 RECORDS_SCHEMA = Schema(
     *SHARED_PARTS,
     Part(
-        "record-model", Fitted, "encoder ensemble outcome validation embedding_width matrix_width"
+        "record-model",
+        Fitted,
+        "encoder ensemble outcome validation embedding_width matrix_width tally ranges copies",
     ),
-    Part("classes", Classes, "labels label_type blends"),
+    Part("classes", Classes, "labels label_type blends positive"),
+    Part("class-counts", ClassCounts, "counts"),
+    Part("target-bands", TargetBands, "predicted lower upper observed low high coverage"),
+    Part("ranges", Ranges, "usual far median share rows"),
     Part("measure", Measure, "scale weights bias spread errors levels"),
     Part("target-scale", TargetScale, "knee center spread low high"),
     Part("time-calibration", TimeCalibration, "knots gains shifts"),
     Part(
         "record-encoder",
         RecordEncoder,
-        "sensors static center spread kind is_untimed counts_empty_rows step duration is_online",
+        "sensors static center spread kind is_untimed counts_empty_rows step duration is_online "
+        "ignored",
     ),
     Part(
         "ensemble",

@@ -63,6 +63,8 @@ def _fingerprint(archive: Archive) -> str:
 def _classifier(fields: Fields) -> Tagged:
     classes = {key: fields.pop(key) for key in ("label_type", "blends")}
     classes["labels"] = fields.pop("classes")
+    classes["positive"] = None
+    fields |= {"tally": None, "ranges": None, "copies": 0}
     fields["ensemble"].fields["outputs"] = len(classes["labels"])
     return Tagged("record-model", fields | {"outcome": Tagged("classes", classes)})
 
@@ -153,7 +155,7 @@ _PARTS: dict[str, tuple[str, Fields | Callable[[Fields], Fields]]] = {
     "Limits": ("plausible-range", {}),
     "VirtualSensors": ("virtual-sensors", {}),
     "Calibration": ("calibration", _calibration),
-    "RecordEncoder": ("record-encoder", {"is_online": False}),
+    "RecordEncoder": ("record-encoder", {"is_online": False, "ignored": []}),
     "NormalScores": ("normal-scores", {"scores": np.linspace(-2.8, 2.8, 29)}),
     "Ensemble": ("ensemble", {"memories": _MEMORIES, "by_time": None, "doubt": None}),
     "Blend": ("blend", {}),

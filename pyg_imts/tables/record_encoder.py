@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -33,6 +34,7 @@ class RecordEncoder:
         step: The usual time between rows, which becomes the unit.
         duration: The steps that a long record lasts.
         is_online: Every row counts, since whether it is padding would depend on later ones.
+        ignored: The columns that were left out of the fit, and are passed over ever after.
     """
 
     sensors: Columns
@@ -45,14 +47,11 @@ class RecordEncoder:
     step: float = 1.0
     duration: float = 1.0
     is_online: bool = False
+    ignored: list[Hashable] = field(default_factory=list)
 
     @classmethod
     def fit(cls, table: StackedTable, is_online: bool = False) -> Self:
-        static = table.static
-        if table.frame.columns.nlevels > 1:  # pandas pads a plain name with empty levels.
-            static = [
-                next((c for c in table.frame if c[0] == n and not any(c[1:])), n) for n in static
-            ]
+        static = static_columns(table)
         for name in static:
             if name not in table.frame.columns:
                 raise ValueError(f"No record has the column {name!r}, which 'static' names")
@@ -80,6 +79,19 @@ class RecordEncoder:
         encoder.step = max(encoder.step, span / max(_STEPS_A_ROW * rows, _ALWAYS_RESOLVED))
         encoder.duration = span / encoder.step + 1
         return encoder
+
+    @cached_property
+    def variables(self) -> dict[Hashable, np.ndarray]:
+        """Each column's places among the sensors and, after them, the static features."""
+        widths = [1] * len(self.sensors.labels)
+        widths += [1 if levels is None else len(levels) for levels in self.static.values()]
+        places = np.split(np.arange(sum(widths)), np.cumsum(widths[:-1]))
+        return dict(zip([*self.sensors.labels, *self.static], places, strict=True))
+
+    @property
+    def categories(self) -> dict[Hashable, np.ndarray]:
+        """Those of the `variables` that have an indicator for each level."""
+        return {n: self.variables[n] for n, levels in self.static.items() if levels is not None}
 
     def encode(self, table: StackedTable) -> SensorRecord:
         """Every column is a node. A record with no readings keeps one empty row."""
@@ -144,6 +156,21 @@ class RecordEncoder:
             else:
                 parts.append(_as_text(value).to_numpy()[:, None] == np.array(levels, dtype=object))
         return np.hstack(parts)
+
+
+def static_columns(table: StackedTable) -> list[Hashable]:
+    """As the frame labels them: pandas pads a plain name with empty levels."""
+    if table.frame.columns.nlevels == 1:
+        return table.static
+    return [next((c for c in table.frame if c[0] == n and not any(c[1:])), n) for n in table.static]
+
+
+def leave_out(table: StackedTable, columns: list[Hashable]) -> None:
+    """Take those of `columns` that it has out of `table`."""
+    if columns := [name for name in table.frame if name in columns]:
+        pairs = zip(table.static, static_columns(table), strict=True)
+        table.static = [name for name, label in pairs if label not in columns]
+        table.frame = table.frame.drop(columns=columns)
 
 
 def _is_evenly_numbered(table: StackedTable) -> bool:

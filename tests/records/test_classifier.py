@@ -172,7 +172,8 @@ def test_a_static_feature_alone_can_decide(column, make_records):
     labels = [
         r["age"].iloc[0] > 55 if column == "age" else r["ward"].iloc[0] == "A" for r in records
     ]
-    assert quick().fit(records[:120], labels[:120]).score(records[120:], labels[120:]) > 0.85
+    fitted = quick(keep=[column]).fit(records[:120], labels[:120])
+    assert fitted.score(records[120:], labels[120:]) > 0.85
 
 
 @pytest.mark.parametrize("params", [{"parts": ["trees"]}, {"parts": ["network"], "steps": 60}])
@@ -186,11 +187,12 @@ def test_probabilities_stay_calibrated_under_imbalance(params):
     assert np.abs(found - truth[3000:]).mean() < 0.025
 
 
-def test_groups_keep_copies_of_a_record_from_validating_each_other(make_records):
+def test_groups_keep_one_patients_records_from_validating_each_other(make_records):
     records, labels = make_records(40, seed=1, effect=0)
-    groups, labels = np.tile(np.arange(40), 3), np.tile(labels, 3)
-    assert quick().fit(records * 3, labels).validation_.loc["blend", "auroc"] > 0.95
-    assert quick().fit(records * 3, labels, groups=groups).validation_["auroc"].max() < 0.8
+    groups, labels, rng = np.tile(np.arange(40), 3), np.tile(labels, 3), np.random.default_rng(0)
+    alike = [r.assign(hr=r["hr"] + rng.normal(0, 0.3, len(r))) for r in records * 3]
+    assert quick().fit(alike, labels).validation_.loc["blend", "auroc"] > 0.95
+    assert quick().fit(alike, labels, groups=groups).validation_["auroc"].max() < 0.8
 
 
 def test_model_selection(cohort):
