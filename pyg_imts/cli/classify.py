@@ -1,70 +1,34 @@
-"""The arguments of `classify fit` and `classify predict`."""
+"""The arguments of `classify`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pyg_imts.cli import options
+from pyg_imts.cli import options, record_options
 from pyg_imts.cli.options import given, tell, text
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Classify records.")
-
-Source = Annotated[
-    Path, typer.Argument(metavar="IN", help="A long table, or a folder with one file a record.")
-]
-Record = Annotated[str | None, text("COL", "A long table's record ids.")]
-
-
-@app.command()
-def fit(
-    source: Source,
-    labels: Annotated[Path, text("FILE", "A table of record ids and labels.")],
-    save: Annotated[Path, text("MODEL", "Write the fitted model here.")],
-    record: Record = None,
-    time: options.Time = None,
-    static: Annotated[
-        list[str] | None, text("COL", "Constant within a record, such as age. May repeat.")
-    ] = None,
-    sensor: options.Sensor = None,
-    ignore: options.Ignore = None,
-    label: Annotated[str | None, text("COL", "The labels' column, if there are several.")] = None,
-    group: Annotated[
-        str | None, text("COL", "Beside the labels: records alike in it are held out together.")
-    ] = None,
-    edges: options.Edges = None,
-    na: options.Na = None,
-    day_first: options.DayFirst = None,
-    year_first: options.YearFirst = None,
-    decimal: options.Decimal = None,
-    sheet: options.SheetName = None,
-    model: Annotated[str | None, text("M", "auto (default) or dynimts.")] = None,
-    max_time: options.MaxTime = None,
-    checkpoint: options.CheckpointFile = None,
-    seed: options.Seed = None,
-    device: options.Device = None,
-) -> None:
-    """Learn from labelled records."""
-    from pyg_imts.cli.classify_steps import fit_files
-
-    columns = given(record=record, time=time, sensor=sensor, static=static, ignore=ignore)
-    reading = columns | given(
-        na=na, day_first=day_first, year_first=year_first, decimal=decimal, sheet=sheet
-    )
-    settings = given(model=model, max_time=max_time, checkpoint=checkpoint)
-    settings |= given(random_state=seed, device=device)
-    tell(fit_files(source, labels, save, reading, settings, label, group, edges))
+app.command()(record_options.fit)
 
 
 @app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `classify fit`.")],
-    source: Source,
+    model: record_options.Model,
+    source: record_options.Source,
     output: options.Output,
-    record: Record = None,
+    over_time: record_options.OverTime = False,
+    threshold: Annotated[
+        float | None, text("P", "Predict the positive class if its probability reaches P.")
+    ] = None,
+    positive: Annotated[
+        str | None, text("LABEL", "That class. By default 1, yes, true or the rarer.")
+    ] = None,
+    explain: record_options.Explain = None,
+    record: record_options.Record = None,
     time: options.Time = None,
     sensor: options.Sensor = None,
     ignore: options.Ignore = None,
+    keep: record_options.Keep = None,
     na: options.Na = None,
     day_first: options.DayFirst = None,
     year_first: options.YearFirst = None,
@@ -72,17 +36,9 @@ def predict(
     sheet: options.SheetName = None,
 ) -> None:
     """Write each record's label and probabilities. The options of the fit still hold."""
-    from pyg_imts.cli.classify_steps import predict_file
+    from pyg_imts.cli.record_predict_steps import PredictFiles, classify_file
 
-    columns = given(record=record, time=time, sensor=sensor, ignore=ignore)
-    tell(
-        predict_file(
-            model,
-            source,
-            output,
-            columns
-            | given(
-                na=na, day_first=day_first, year_first=year_first, decimal=decimal, sheet=sheet
-            ),
-        )
-    )
+    reading = given(record=record, time=time, sensor=sensor, ignore=ignore, keep=keep, na=na)
+    reading |= given(day_first=day_first, year_first=year_first, decimal=decimal, sheet=sheet)
+    files = PredictFiles(model, source, output, explain)
+    tell(classify_file(files, reading, over_time, threshold, positive))

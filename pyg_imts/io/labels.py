@@ -1,25 +1,59 @@
-"""Read the labels of records."""
+"""Read the labels of records, from a file of their own or from a column of the records."""
 
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
 from pyg_imts.data.columns import fold
+from pyg_imts.data.times import time_kind
 from pyg_imts.io.atomic import StrPath
+from pyg_imts.io.formats.arrow_column import ArrowColumn
 from pyg_imts.io.formats.files import read_sheet
-from pyg_imts.io.names import RECORD_ID, find_column, merge_spellings
+from pyg_imts.io.gaps import GapRules, reject_doubts
+from pyg_imts.io.names import RECORD_ID, among, find_column, listed, merge_spellings
+from pyg_imts.io.numbers import number_format_of
+from pyg_imts.io.options import Precedent, ReadOptions
 from pyg_imts.io.reader import naming
+from pyg_imts.io.record_reader import RecordTable
+from pyg_imts.io.row_times import choose_time
+from pyg_imts.io.sheet import Sheet, as_strings
+from pyg_imts.io.times.columns import TimeColumns
 
 _LABEL = re.compile(r"(?i)label|class|target|outcome|y")
 _NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "?")
 
 
-def read_labels(
-    path: StrPath, ids: pd.Index, label: str | None = None, group: str | None = None
-) -> tuple[pd.Series, pd.Series | None]:
-    """The labels of the records `ids` as text, and their groups if `group` names a column.
+@dataclass(frozen=True)
+class LabelFormat:
+    """Labels are text, for which only the `na` options that name their column hold, or numbers."""
 
-    The column of ids is found by its name and its cells. Other records are passed over.
+    are_numbers: bool = False
+    na: Sequence[str] = ()
+    decimal: str | None = None
+
+
+class Labels(NamedTuple):
+    values: pd.Series
+    """By record id or, if they change within a record, by id and time."""
+    groups: pd.Series | None
+    """By record id."""
+
+
+def read_labels(
+    path: StrPath,
+    ids: pd.Index,
+    label: str | None = None,
+    group: str | None = None,
+    form: LabelFormat | None = None,
+    records: RecordTable | None = None,
+) -> Labels:
+    """The labels of the records `ids`, and their groups if `group` names a column.
+
+    The column of ids is found by its name and its cells. Other records are passed over. Given the
+    `records`, the labels may have times like theirs.
     """
     with naming(path):
         sheet = read_sheet(path)
@@ -28,24 +62,92 @@ def read_labels(
         lookup = pd.Series(ids, ids if keys is None else keys.to_numpy())
         found = {n: (body[n] if keys is None else _key(body[n])).map(lookup) for n in body}
         id_column = _find_ids(found, ids)
-        records = found[id_column]
+        owners = found[id_column]
         first = pd.Series([id_column])
         lost = (first if keys is None else _key(first)).map(lookup).dropna()
         if has_header and len(lost):  # What passed for the header is a record.
-            body = pd.concat([pd.DataFrame([list(body)], [0], list(body)), body])
-            records, has_header = pd.concat([lost.set_axis([0]), records]), False
+            line = body.index[:1] - 1 if len(body) else [1]
+            body = pd.concat([pd.DataFrame([list(body)], line, list(body)), body])
+            owners, has_header = pd.concat([lost.set_axis(line), owners]), False
         group = group and find_column(group, list(body), "--group")
         others = [name for name in body if name not in (id_column, group)]
-        label = _find_label(label, others)
+        clock = TimeColumns({})
+        if records and has_header and owners.dropna().duplicated().any():
+            clock = _clock(
+                sheet, [n for n in others if n not in among([label or ""], others)], records
+            )
+        label = _find_label(label, [name for name in others if name not in clock.names])
 
-    def by_record(name: str) -> pd.Series:
-        values = body[name][records.notna() & ~body[name].str.lower().isin(_NO_LABEL)]
-        values = merge_spellings(values.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True))
-        return pd.Series(
-            values.to_numpy(), records[values.index], name=name if has_header else None
+        def times() -> pd.Series:
+            assert records is not None
+            own = records.frame.index.levels[1]
+            if time_kind(read := clock.read(sheet)) != time_kind(own) or not records.clock.names:
+                raise ValueError(
+                    f"the labels' times, {listed(clock.names)}, are not like those of the records"
+                )
+            return pd.Series(read, sheet.lines)
+
+        body, owners = body[owners.notna()], owners.dropna()
+        values = _read(body[label], sheet, form or LabelFormat()).rename(
+            label if has_header else None
         )
+        return _labels(values, body.get(group), owners, times if clock.names else None)
 
-    return by_record(label), by_record(group) if group else None
+
+def labels_among(records: RecordTable, label: str, group: str | None, form: LabelFormat) -> Labels:
+    """From columns of the records' own file, which their reading must have ignored."""
+    sheet, index = records.sheet, records.index
+    cells = sheet.cells(find_column(label, sheet.names, "--label"))
+    groups = sheet.cells(find_column(group, sheet.names, "--group")) if group else None
+    owners, times = (pd.Series(index.get_level_values(n), sheet.lines) for n in (0, 1))
+    return _labels(_read(cells, sheet, form), groups, owners, lambda: times)
+
+
+def _labels(
+    values: pd.Series,
+    groups: pd.Series | None,
+    owners: pd.Series,
+    times: Callable[[], pd.Series] | None,
+) -> Labels:
+    """From series by line. The times are read only if they matter."""
+
+    def by_record(cells: pd.Series) -> pd.Series:
+        pairs = pd.DataFrame({"id": owners.loc[cells.index], "cell": cells}).drop_duplicates()
+        return pd.Series(pairs["cell"].to_numpy(), pairs["id"].to_numpy(), name=cells.name)
+
+    labels = by_record(values)
+    if times and labels.index.has_duplicates:
+        levels = [each.loc[values.index] for each in (owners, times())]
+        labels = values.set_axis(pd.MultiIndex.from_arrays(levels, names=[None, "time"]))
+    return Labels(labels, None if groups is None else by_record(_as_classes(groups)))
+
+
+def _read(cells: pd.Series, sheet: Sheet, form: LabelFormat) -> pd.Series:
+    """The labels that are there."""
+    name = str(cells.name)
+    rules = GapRules.of(form.na, [name]).rules
+    gaps = GapRules([rule for rule in rules if rule.column or form.are_numbers])
+    if not form.are_numbers:
+        said = [value for value, is_label in gaps.values_for(name).items() if not is_label]
+        return _as_classes(cells).loc[lambda text: ~text.str.lower().isin(said)]
+    cells = cells[~cells.str.lower().isin(_NO_LABEL)]
+    column, numbers = ArrowColumn(as_strings(cells)), number_format_of(sheet, [name], form.decimal)
+    parsed = gaps.apply(name, column, numbers.read(column))
+    values, doubts = gaps.readings(name, column, parsed, cells.index.to_numpy())
+    reject_doubts(doubts, numbers.decimal)
+    return pd.Series(values, cells.index, name=name).dropna()
+
+
+def _as_classes(cells: pd.Series) -> pd.Series:
+    cells = cells[~cells.str.lower().isin(_NO_LABEL)]
+    return merge_spellings(cells.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True))
+
+
+def _clock(sheet: Sheet, names: list[str], records: RecordTable) -> TimeColumns:
+    """The columns named like the records' time, or else any that hold one."""
+    precedent = Precedent(order=records.clock.order)
+    options = ReadOptions(time=among(records.clock.names, names), precedent=precedent)
+    return choose_time(sheet, names, set(), options)[0]
 
 
 def _key(ids: pd.Series) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Read records to classify: a long table, or a folder with one file a record."""
+"""Read records: a long table, or a folder with one file a record."""
 
 import warnings
 from collections.abc import Collection, Sequence
@@ -17,8 +17,9 @@ from pyg_imts.io.gaps import reject_doubts, reject_unmatched
 from pyg_imts.io.names import COUNTER, RECORD_ID, among, as_option, find_column, merge_spellings
 from pyg_imts.io.options import Precedent, ReadOptions
 from pyg_imts.io.rows import ParsedRows, read_rows
-from pyg_imts.io.sheet import reject_cells
+from pyg_imts.io.sheet import Sheet, reject_cells
 from pyg_imts.io.stations import keys_by_repeats
+from pyg_imts.io.times.columns import TimeColumns
 from pyg_imts.tables.events import EventCells
 
 
@@ -33,8 +34,16 @@ class RecordTable(NamedTuple):
     """Those that were left out because they hold text."""
     ignored: list[str]
     """Those that were left out on request, or because they hold ids or count rows."""
-    time: list[str]
+    clock: TimeColumns
     """The columns that gave the time."""
+    sheet: Sheet
+    """The cells of all columns, in the file's rows."""
+    index: pd.MultiIndex
+    """The record id and time of each of those rows."""
+
+    @property
+    def time(self) -> list[str]:
+        return self.clock.names
 
 
 def read_records(
@@ -45,6 +54,7 @@ def read_records(
     sensor: str | None = None,
     static: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
     na: Sequence[str] = (),
     day_first: bool | None = None,
     year_first: bool = False,
@@ -61,6 +71,7 @@ def read_records(
         sensor: For one row a reading, the column that names the variable.
         static: Columns that are constant within a record. They may hold text.
         ignore: Columns to leave out, if they are there.
+        keep: Columns to read even if they look like ids, counters or flags.
         skip: Files in the folder that are not records.
         precedent: How a model's own records were read.
     """
@@ -85,31 +96,33 @@ def read_records(
         options = ReadOptions.of(
             day_first, year_first, time=time, ignore=left_out, na=na, decimal=decimal
         )
-        options = replace(options, precedent=precedent or Precedent())
+        options = replace(options, named=keep, precedent=precedent or Precedent())
         options = options if folder else replace(options, record=[str(ids.name)])
         rows = read_rows(table, options, apart, finds_keys=False)
         reject_unmatched(na, rows.gaps.matched, table.names)
-        frame = _arrange(rows, ids.loc[rows.sheet.lines], sensor, apart)
+        ids = ids.loc[rows.sheet.lines]
+        times = rows.times if rows.clock.names else pd.Index(ids.groupby(ids).cumcount())
+        index = pd.MultiIndex.from_arrays([ids, times], names=[ids.name, "time"])
+        frame = _arrange(rows, index, sensor, apart)
     except ValueError as error:
         raise ValueError(f"{path}: {folder.explain(str(error)) if folder else error}") from error
+    kept = constant.union(map(fold, keep))
     dropped = [
-        n
-        for n in frame
-        if fold(n) in ignored or (fold(n) not in constant and _numbers_rows(frame[n]))
+        n for n in frame if fold(n) in ignored or (fold(n) not in kept and _numbers_rows(frame[n]))
     ]
     frame = frame.drop(columns=dropped)
     if folder and len(empty := folder.names.difference(frame.index.levels[0])):  # Bare headers.
-        index = pd.MultiIndex.from_product(
-            [empty, frame.index.levels[1][:1]], names=frame.index.names
-        )
-        frame = pd.concat([frame, frame.iloc[:0].reindex(index)])
+        bare = pd.MultiIndex.from_product([empty, frame.index.levels[1][:1]], names=index.names)
+        frame = pd.concat([frame, frame.iloc[:0].reindex(bare)])
     return RecordTable(
         frame,
         [name for name in frame if fold(name) in constant],
         rows.texts,
         [name for name, role in rows.passed.items() if role != "time" and name not in rows.texts]
         + dropped,
-        rows.clock.names,
+        rows.clock,
+        rows.sheet,
+        index,
     )
 
 
@@ -135,10 +148,8 @@ def _find_record(record: str | None, names: list[str]) -> str:
 
 
 def _arrange(
-    rows: ParsedRows, ids: pd.Series, sensor: str | None, apart: list[str]
+    rows: ParsedRows, index: pd.MultiIndex, sensor: str | None, apart: list[str]
 ) -> pd.DataFrame:
-    times = rows.times if rows.clock.names else pd.Index(ids.groupby(ids).cumcount())
-    index = pd.MultiIndex.from_arrays([ids, times], names=[ids.name, "time"])
     frame = pd.DataFrame(rows.readings, index)
     static = {n: _static(rows, n).set_axis(index) for n in apart if n != sensor}
     if sensor is None:

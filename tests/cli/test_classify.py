@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyg_imts import Classifier
+from pyg_imts import Classifier, Regressor
 
 FIT = "classify fit {} --labels labels.csv --save model --static age --static ward"
 
@@ -130,7 +130,7 @@ def test_a_code_is_the_same_level_in_any_file(command, files):
         ward=files[0]["patient"].map(files[1]).map({"sick": "01", "well": "ER"})
     )
     table.to_csv("long.csv", index=False)
-    expected = predictions(command, "long.csv")
+    expected = predictions(command, "long.csv", "--keep ward")
     table.query("ward == '01'").to_csv("some.csv", index=False)
     command("classify predict model some.csv -o out.csv")
     np.testing.assert_allclose(
@@ -142,6 +142,68 @@ def test_a_column_that_holds_the_label_stops_the_fit(command, files):
     labels = (files[1] == "sick") * 1
     labels.to_csv("labels.csv")
     files[0].assign(died=files[0]["patient"].map(labels)).to_csv("long.csv", index=False)
-    assert "--ignore 'died'" in command(FIT.format("long.csv"))[0]
+    assert "--ignore died" in command(FIT.format("long.csv"))[0]
     assert "no column is named 'dead'" in command(FIT.format("long.csv") + " --ignore dead")[0]
     assert "Time: 'time'" in command(FIT.format("long.csv") + " --ignore died")[2]
+    assert "AUROC 1.000" in command(FIT.format("long.csv") + " --keep DIED")[2]
+
+
+def test_labels_among_the_records_and_records_without_one(command, files):
+    table, labels = files
+    expected = predictions(command, "long.csv")
+    table.assign(result=table["patient"].map(labels)).to_csv("long.csv", index=False)
+    fit = FIT.format("long.csv").replace("--labels labels.csv", "--label Result")
+    assert "Pass --labels" in command(fit.replace("--label Result", ""))[0]
+    assert command(fit)[0] == command("classify predict model long.csv -o out.csv")[0] == 0
+    np.testing.assert_allclose(pd.read_csv("out.csv")["p_sick"], expected["p_sick"])
+    table.assign(result=table["patient"].map(labels[2:])).to_csv("long.csv", index=False)
+    assert "--skip-unlabelled" in command(fit)[0]
+    assert "Read 22 records" in command(fit + " --skip-unlabelled")[2]
+
+
+def test_a_threshold_an_explanation_and_other_units(command, files):
+    command(FIT.format("long.csv"))
+    predict = "classify predict model long.csv -o out.csv"
+    said = command(f"{predict} --threshold 0.9 --positive WELL --explain why.csv")[2]
+    found = pd.read_csv("out.csv")
+    assert ((found["prediction"] == "well") == (found["p_well"] >= 0.9)).all()
+    assert f"'well' reaches 0.9 in {(found['p_well'] >= 0.9).sum()} records" in said
+    assert "a threshold of 0.9 gave sensitivity" in said
+    assert pd.read_csv("why.csv", index_col=0).abs().mean().idxmax() == "hr"
+    assert "fit it with --online" in command(f"{predict} --over-time")[0]
+    files[0].assign(temp=files[0]["temp"] * 1.8 + 32).to_csv("long.csv", index=False)
+    assert "--keep temp" in command(predict)[0]
+    assert command(f"{predict} --keep temp")[0] == 0
+
+
+def test_labels_for_each_time_from_a_column_or_a_file(command, files):
+    table = files[0].assign(time=[f"{hour:02.0f}:30" for hour in files[0]["time"]])
+    table["septic"] = (table["patient"].map(files[1]).eq("sick") & (table["time"] > "15")) * 1
+    table.to_csv("both.csv", index=False)
+    table.drop(columns="septic").to_csv("long.csv", index=False)
+    table[["septic", "time", "patient"]][::-1].to_csv("labels.csv", index=False, sep=";")
+    assert "pass --online" in command(FIT.format("long.csv"))[0]
+    curves = []
+    for fit in (FIT.format("long.csv"), FIT.format("both.csv").replace("s labels.csv", " septic")):
+        assert command(f"{fit} --online")[0] == 0
+        command("classify predict model long.csv -o out.csv --over-time --threshold 0.3")
+        curves.append(pd.read_csv("out.csv"))
+    pd.testing.assert_frame_equal(*curves)
+    assert curves[0]["time"].equals(table["time"])
+    assert (curves[0]["prediction"] == table["septic"]).mean() > 0.8
+
+
+def test_a_quantity_goes_to_regress(command, files, tmp_path):
+    table = files[0]
+    days = (table.groupby("patient")["hr"].mean() - 70).round(2).rename("days")
+    days.mask(days.index == "000", -1).to_csv("labels.csv", sep=";", decimal=",")
+    assert "pyg-imts regress" in command(FIT.format("long.csv"))[0]
+    options = "--label days --na days=-1 --skip-unlabelled --report page.html"
+    assert "R²" in command(f"{FIT.format('long.csv').replace('classify', 'regress')} {options}")[2]
+    assert "Predicting days from long.csv" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "needs a saved Classifier" in command("classify predict model long.csv -o out.csv")[0]
+    assert command("regress predict model long.csv -o out.csv --coverage 0.8")[0] == 0
+    fitted = Regressor(static=["age", "ward"], record="patient", time="time")
+    fitted.fit(table[table["patient"] != "000"], days)
+    expected = np.column_stack([fitted.predict(table), *fitted.intervals(table, 0.8)])
+    np.testing.assert_allclose(pd.read_csv("out.csv", index_col=0), expected, rtol=1e-4)
