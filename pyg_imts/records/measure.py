@@ -16,6 +16,7 @@ _WEIGHT_PENALTY, _SPREAD_PENALTY = 4.0, 4.0
 _LEVELS = ndtr(np.linspace(-4, 4, 161))
 _DRAWS = (np.arange(200) + 0.5) / 200
 _RECORDS_AT_ONCE = 4096
+_FITTED = 5  # About so many numbers.
 
 
 @dataclass
@@ -47,7 +48,8 @@ class Measure:
         by_part = dict(zip(parts, weights.tolist(), strict=True))
         fitted = cls(task.scale, by_part, bias, spread, _LEVELS, _LEVELS)
         errors = (y - center) / fitted._law(held.judgement)[1]
-        fitted.errors = _quantiles(errors, weight)
+        # The center and the spread were fitted to these errors, so new ones are larger.
+        fitted.errors = _quantiles(errors, weight) * (1 + _FITTED / weight.sum())
         return fitted
 
     def mean(self, found: Judgement) -> np.ndarray:

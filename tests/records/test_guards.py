@@ -238,6 +238,15 @@ def test_few_records_give_probabilities_near_the_shares(count, times, noise):
     assert not fitted.validation_.loc["blend", "auroc_low"] > 0.5
 
 
+def test_few_records_give_wide_intervals():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(8):
+        x, y = rng.standard_normal((208, 4, 2)), rng.standard_normal(208)
+        lower, upper = Regressor(model_params=LIGHT).fit(x[:8], y[:8]).intervals(x[8:])
+        held.append(np.mean((lower < y[8:]) & (y[8:] < upper)))
+    assert 0.83 < np.mean(held) < 0.99
+
+
 def test_a_quantity_is_no_class(noise):
     rng = np.random.default_rng(0)
     with pytest.raises(ValueError, match="use a Regressor"):
