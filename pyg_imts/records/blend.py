@@ -15,7 +15,7 @@ from pyg_imts.records.confidence import Sample
 _WEIGHT_PENALTY, _BIAS_PENALTY = 8.0, 1.0
 _TRUST_IN_KERNELS = 1.0
 _BY_CHANCE, _DOUBT = 5.0, 1.5  # In log likelihood, what the best part may gain on noise.
-_FEW = 8  # With so few records, the folds' models are unlike the one that saw them all.
+_FEW = 12  # With so few records, the folds' models are unlike the one that saw them all.
 _LEAST_TRUST = 1e-6  # It still tells which class is likeliest.
 
 

@@ -33,7 +33,7 @@ def of_fit(estimator: Classifier | Regressor) -> list[str]:
     what = "The time elapsed" if estimator.online else "A record's length"
     lines.append(f"  {what} alone gives {name} {_ranged(length, key, '.2f')}.")
     if not scores[f"{key}_low"] > chance:
-        lines.append("That is within chance: these records do not show that the model works.")
+        lines.append("That may be chance: these records do not show that the model works.")
     elif length[f"{key}_low"] - chance > _MUCH * (scores[key] - chance) and not estimator.online:
         lines.append("That is much of the result. Check that the outcome did not end the records.")
     return lines

@@ -50,7 +50,8 @@ class Ranges:
         smallest = zero + _FRACTION / leeway * (low - zero)
         smallest = np.where(is_known & (low > zero), smallest, -np.inf)
         far = np.stack([np.maximum(low - margin, smallest), high + margin])
-        usual = np.where(is_known, [low, high], far)
+        slack = np.where(is_known, (leeway - 1) * (high - low) / 2, np.inf)
+        usual = np.stack([low - slack, high + slack])
         for levels in filter(len, encoder.categories.values()):
             is_commonest = np.arange(len(levels)) == encoder.center[levels].argmax()
             median[levels] = (is_commonest - encoder.center[levels]) / encoder.spread[levels]
