@@ -30,7 +30,7 @@ class Trial(Generic[TaskT]):
     Attributes:
         unit: Each example's group or, without groups, its record.
         lengths: `[examples, 2]`, the time that each spans, and its rows.
-        is_fair: Whether they were truly held out, which takes two records of some class.
+        is_fair: Whether there were enough to hold some out and still learn from two labels.
     """
 
     held: HeldOut[TaskT]
@@ -50,9 +50,9 @@ class Trial(Generic[TaskT]):
         row = examples.row[torch.isin(examples.owner, records)]
         lengths = [examples.records.time[row], row - examples.records.first_row[held.owner]]
         unit = owner.numpy() if own is None else own[owner.numpy()]
-        return cls(
-            held, unit, np.column_stack(lengths), again.of_moments(owner), folds.holds_any_out
-        )
+        again = again.of_moments(owner)
+        varies = any(len(held.task.y[training].unique()) > 1 for training, _ in again.splits)
+        return cls(held, unit, np.column_stack(lengths), again, folds.holds_any_out and varies)
 
     @property
     def sample(self) -> Sample:

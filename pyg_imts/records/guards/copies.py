@@ -58,7 +58,7 @@ def find_copies(records: SensorRecord, is_signal: np.ndarray) -> np.ndarray:
 
 def joined(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
     """Groups, numbered from zero, that also keep copies together. `None` if none are needed."""
-    if len(np.unique(copies)) == len(copies):
+    if len(np.unique(copies)) in (1, len(copies)):
         return groups
     if groups is None:
         return pd.factorize(copies)[0]

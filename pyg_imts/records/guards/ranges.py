@@ -7,6 +7,7 @@ from itertools import compress
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from pyg_imts.data import SensorRecord
 from pyg_imts.io.names import listed
@@ -40,9 +41,12 @@ class Ranges:
 
     @classmethod
     def fit(cls, records: SensorRecord, encoder: RecordEncoder) -> Self:
-        low, median, high = np.array([_quantiles(c) for c, _ in _columns(_sample(records))]).T
+        columns = [values for values, _ in _columns(_sample(records))]
+        low, median, high = np.array(list(map(_quantiles, columns))).T
         having = _presence(records, encoder).sum(0)
         seen = having.repeat([len(places) for places in encoder.variables.values()])
+        # Many records may come from a few patients, and repeat their values.
+        seen = np.minimum(seen, [2 * len(pd.unique(values)) for values in columns])
         leeway = 1 + _FEW / seen.clip(1)  # A few records show only a part of the range.
         is_known = (high > low) & (seen >= _FEW / 2)
         margin = np.where(is_known, leeway * np.maximum((high - low) / 2, 1), np.inf)
