@@ -7,10 +7,8 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 from scipy.special import ndtr, ndtri
 
-from pyg_imts.metrics import regression_scores
 from pyg_imts.records.ensemble import Judgement
 from pyg_imts.records.fit_ensemble import HeldOut
-from pyg_imts.records.fitted import Validation
 from pyg_imts.records.target_scale import TargetScale
 from pyg_imts.records.tasks import Regression
 
@@ -18,6 +16,7 @@ _WEIGHT_PENALTY, _SPREAD_PENALTY = 4.0, 4.0
 _LEVELS = ndtr(np.linspace(-4, 4, 161))
 _DRAWS = (np.arange(200) + 0.5) / 200
 _RECORDS_AT_ONCE = 4096
+_FITTED = 5  # About so many numbers.
 
 
 @dataclass
@@ -49,7 +48,8 @@ class Measure:
         by_part = dict(zip(parts, weights.tolist(), strict=True))
         fitted = cls(task.scale, by_part, bias, spread, _LEVELS, _LEVELS)
         errors = (y - center) / fitted._law(held.judgement)[1]
-        fitted.errors = _quantiles(errors, weight)
+        # The center and the spread were fitted to these errors, so new ones are larger.
+        fitted.errors = _quantiles(errors, weight) * (1 + _FITTED / weight.sum())
         return fitted
 
     def mean(self, found: Judgement) -> np.ndarray:
@@ -80,19 +80,6 @@ class Measure:
         center = np.sum(list(terms), 0) + self.bias
         low, high, mean, slopes = self.spread
         return center, np.exp(((_cues(center, found).clip(low, high) - mean) * slopes).sum(1))
-
-
-def validate(held: HeldOut[Regression]) -> Validation:
-    """The errors of each part and of the blend, and the coverage and width of 90% intervals."""
-    values, weight, found = held.task.values, held.task.weight.numpy(), {}
-    for name in [*held.scores, "blend"]:
-        measure = Measure.fit(held, None if name == "blend" else [name])
-        lower, upper = (measure.quantile(held.judgement, level) for level in (0.05, 0.95))
-        found[name] = regression_scores(measure.mean(held.judgement), values, weight) | {
-            "coverage": float(np.average((lower <= values) & (values <= upper), weights=weight)),
-            "width": float(np.average(upper - lower, weights=weight)),
-        }
-    return found
 
 
 def _cues(center: np.ndarray, found: Judgement) -> np.ndarray:
