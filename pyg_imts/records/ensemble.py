@@ -31,7 +31,10 @@ class Judgement(NamedTuple):
 
 @dataclass
 class Ensemble:
-    """The parts that were fitted. `duration` is `None` if none of them reads summaries."""
+    """The parts that were fitted. `duration` is `None` if none of them reads summaries.
+
+    For a measurement, `doubt` predicts the size of their error from the table's last columns.
+    """
 
     outputs: int
     duration: float | None
@@ -68,5 +71,5 @@ class Ensemble:
                 scores["trees"] = self.trees.scores(to_levels(table, raw.isnan()), self.outputs)
             if self.network is not None and rows is not None:
                 scores["network"], embedding = self.network.judge(rows, piece, table, examples)
-            doubt = self.doubt.scores(table) if self.doubt else None
+            doubt = self.doubt.scores(table[:, -len(self.doubt.mean) :]) if self.doubt else None
             yield Judgement(scores, embedding if embed else embedding[:, :0].clone(), doubt)

@@ -127,7 +127,7 @@ class Moments(Examples):
         return self.known
 
     def take(self, index: Tensor) -> Self:
-        owner = self.owner[index]
+        owner = torch.searchsorted(self.records.last_row, self.ends[index])
         kept, place = owner.unique_consecutive(return_inverse=True)
         records = self.records.take(kept)
         ends = self.ends[index] - self.records.first_row[owner] + records.first_row[place]

@@ -33,6 +33,7 @@ FitPart = Callable[[], tuple[Any, Tensor]]
 _FEW_RECORDS, _MANY_RECORDS = 500, 4000
 _DENSE_SHARE, _DENSE_READINGS = 0.2, 16
 _TREES_SHARE = 0.5  # Of a time limit.
+_FEW_CUES = 128
 _MAX_LINEAR, _MAX_LINEAR_CELLS = 4000, 50_000_000
 _WHOLE_RECORD_CHANCE = 8.0  # A sensor has many summaries to be drawn by, a static feature one.
 
@@ -107,7 +108,10 @@ def fit_ensemble(
     held = torch.stack(list(scores.values())).isfinite().all(2).all(0)
     scores, task, doubt = {name: part[held] for name, part in scores.items()}, task.take(held), None
     if (errors := task.errors(scores)) is not None:
-        ensemble.doubt, doubt = Ridge.fit(table[held], errors, Folds([]))
+        if not held.all():  # One fold was held out, and is now split again.
+            folds = _alternating(examples.owner[held]) if settings.is_online else Folds([])
+        cues = table if _suits_ridge(table, settings.is_online) else table[:, -_FEW_CUES:]
+        ensemble.doubt, doubt = Ridge.fit(cues[held], errors, folds)
     judgement = Judgement(scores, torch.empty(len(task.y), 0), doubt)
     return ensemble, HeldOut(judgement, task, examples.owner[held])
 
@@ -119,11 +123,20 @@ def _suitable_parts(records: SensorRecord, table: Tensor, is_online: bool) -> li
     is_dense = readings >= (_DENSE_SHARE * steps).clamp(max=_DENSE_READINGS)
     wanted = {
         "kernels": not is_online and (is_dense or count < _FEW_RECORDS),
-        "linear": min(table.shape) <= _MAX_LINEAR
-        and (not is_online or table.numel() <= _MAX_LINEAR_CELLS),
+        "linear": _suits_ridge(table, is_online),
         "network": count >= _FEW_RECORDS,
     }
     return [name for name in PARTS if wanted.get(name, True)]
+
+
+def _suits_ridge(table: Tensor, is_online: bool) -> bool:
+    return min(table.shape) <= _MAX_LINEAR and (not is_online or table.numel() <= _MAX_LINEAR_CELLS)
+
+
+def _alternating(owner: Tensor) -> Folds:
+    """Two folds of moments, between which their records take turns."""
+    first, second = (owner.unique()[start::2] for start in range(2))
+    return Folds([(first, second), (second, first)]).of_moments(owner)
 
 
 def _fit_parts(

@@ -56,7 +56,8 @@ def training_moments(moments: Examples, task: Task, folds: Folds) -> tuple[Examp
     draws = torch.arange(round(float(reached[-1]))).double()
     drawn = torch.searchsorted(reached, draws + torch.rand_like(draws)).clamp(max=len(order) - 1)
     kept = torch.cat([order[drawn], (chance == 1).nonzero()[:, 0]]).unique()
-    weight = 1 / chance[kept]
+    kind = chance.unique(return_inverse=True)[1]
+    weight = kind.bincount()[kind[kept]] / kind[kept].bincount()[kind[kept]].double()
     sample = replace(task.take(kept), weight=weight * count / weight.sum())
     sampled = Moments(moments.records, moments.row[kept], moments.static[kept])
     return sampled, sample, folds.of_moments(sampled.owner)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import skew
 
 _WILD, _MARGIN = 0.005, 0.5
-_SKEWED = 0.5
+_SKEWED, _OTHER_SIGN = 0.5, 0.2
 _KNEES = 12
 _MAX_VALUES = 20_000
 
@@ -27,10 +27,12 @@ class TargetScale:
 
     @classmethod
     def fit(cls, values: np.ndarray) -> Self:
-        """Skewed values get the knee that makes them most nearly symmetric."""
+        """Skewed values, mostly of one sign, get the knee that makes them most nearly symmetric."""
         some = np.sort(values)[:: len(values) // _MAX_VALUES + 1]
         knee, usual = None, _drawn_in(some)
-        if np.ptp(usual) > 1e-9 * np.abs(usual).max() and abs(skew(usual)) > _SKEWED:
+        varies = np.ptp(usual) > 1e-9 * np.abs(usual).max()
+        has_one_sign = min(np.mean(usual < 0), np.mean(usual > 0)) < _OTHER_SIGN
+        if varies and has_one_sign and abs(skew(usual)) > _SKEWED:
             small, large = np.quantile(np.abs(some[some != 0]), [0.02, 1])
             knees = np.geomspace(small / 4, large, _KNEES)
             skews = np.abs(skew(np.arcsinh(usual[:, None] / knees)))

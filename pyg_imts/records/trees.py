@@ -16,12 +16,12 @@ from torch import Tensor
 from pyg_imts.parallel import stop_if_unwanted
 from pyg_imts.records.tasks import Task
 
-_CANDIDATES, _FEWEST_CANDIDATES, _SPLITS_A_LEVEL = 200, 32, 1200
+_CANDIDATES, _FEWEST_CANDIDATES, _SPLITS_A_LEVEL = 260, 32, 1600
 _DEPTHS, _RECORDS_A_LEAF = (4, 7), 150
 _MIDDLE = 128
-_AS_USUAL = 0.8  # How often a cut below the middle counts a missing value among the usual ones.
-_FAVOUR, _TOP_NODES = 0.2, 15  # A feature that wins a top split is drawn more often.
-_SEARCH_ROWS, _ROUNDS_A_SAMPLE = 2000, 6
+_AS_USUAL = 0.6  # How often a cut below the middle counts a missing value among the usual ones.
+_FAVOUR, _TOP_NODES = 0.05, 15  # A feature that wins a top split is drawn more often.
+_SEARCH_ROWS, _ROUNDS_A_SAMPLE = 2400, 6
 _RECORDS_AT_ONCE, _TREES_AT_ONCE, _BYTES_AT_ONCE = 2048, 32, 200_000
 
 

@@ -1,10 +1,13 @@
 """The classifier's parts, against scikit-learn and the plain equations."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
 from sklearn.linear_model import Ridge as SklearnRidge
 
+from pyg_imts import Classifier
 from pyg_imts.data import SensorRecord
 from pyg_imts.records import kernels, ridge
 from pyg_imts.records.blend import fit_blends
@@ -56,6 +59,40 @@ def test_trees_learn_an_interaction_and_what_is_missing(count, classes):
     task = Classification(y[:count], torch.ones(count), np.arange(classes))
     trees = Trees.fit(levels[:count], torch.ones(3), task, Growth(4, 60), np.random.default_rng(0))
     assert (trees.scores(levels[count:], classes).argmax(1) == y[count:]).float().mean() > 0.95
+
+
+def test_trees_score_as_a_walk_from_each_root_does():
+    feature, wrap = torch.randint(5, (40, 15)), torch.randint(2, (40, 15), dtype=torch.uint8)
+    threshold, leaf = torch.randint(256, (40, 15), dtype=torch.uint8), torch.randn(40, 16, 3)
+    levels = torch.randint(256, (11, 5), dtype=torch.uint8) * (torch.rand(11, 5) < 0.7)
+    expected = torch.zeros(11, 3)
+    for (record, row), tree in itertools.product(enumerate(levels.tolist()), range(40)):
+        node = 0
+        while node < 15:
+            level = (row[feature[tree, node]] - int(wrap[tree, node])) % 256
+            node = 2 * node + 1 + (level > int(threshold[tree, node]))
+        expected[record] += leaf[tree, node - 15]
+    torch.testing.assert_close(Trees(feature, threshold, wrap, leaf).scores(levels, 3), expected)
+
+
+def test_ridge_is_not_fooled_by_copies_within_a_fold():
+    x, y = torch.randn(60, 200).repeat(5, 1), torch.randn(60, 1).repeat(5, 1)
+    folds = Folds.stratified(np.zeros(300, int), np.arange(300) % 60, 4, 0)
+    assert ridge.Ridge.fit(x, y, folds)[0].scores(x).std() < 0.8 * y.std()
+
+
+def test_threads_change_no_fit(make_records):
+    records, labels = make_records(30)
+    params = {"parts": ["linear", "trees", "network"], "rounds": 10, "steps": 5, "folds": 2}
+    found, threads = [], torch.get_num_threads()
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            fitted = Classifier(static=["age", "ward"], model_params=params).fit(records, labels)
+            found.append(fitted.predict_proba(records))
+    finally:
+        torch.set_num_threads(threads)
+    np.testing.assert_allclose(*found, atol=1e-6)
 
 
 def test_the_blend_recovers_the_true_logits_and_ignores_noise():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 from pyg_imts import Classifier, Regressor, load
@@ -42,7 +43,7 @@ def test_a_curve_holds_what_each_beginning_gets_alone(classifier, cohort, tmp_pa
 def test_later_rows_move_no_earlier_risk(classifier, cohort):
     records, others = cohort[0][:5], [r.copy() for r in cohort[0][:5]]
     for record in others:
-        record.iloc[6:, :3] = 1e4
+        record.iloc[6:, :3] += 2
     curves = (classifier.predict_proba_over_time(each) for each in (records, others))
     for curve, other in zip(*curves, strict=True):
         np.testing.assert_array_equal(curve.iloc[:6], other.iloc[:6])
@@ -90,7 +91,19 @@ def test_the_moments_of_a_record_do_not_validate_each_other(make_records):
     assert pd.concat(fitted.predict_proba_over_time(make_records(20, seed=1)[0])).std().max() < 0.1
 
 
-def test_a_regressor_follows_a_running_total():
+def test_the_risk_is_the_true_posterior_at_every_step():
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < 0.15
+    x = rng.standard_normal((3000, 8, 1)) + 0.8 * y[:, None, None]
+    truth = expit(logit(0.15) + (0.8 * (x[2500:, :, 0] - 0.4)).cumsum(1))
+    params = {"parts": ["trees"], "rounds": 80, "folds": 2}
+    fitted = Classifier(model_params=params, online=True).fit(x[:2500], y[:2500])
+    found = np.stack(fitted.predict_proba_over_time(x[2500:]))[..., 1]
+    np.testing.assert_allclose(found.mean(0), truth.mean(0), rtol=0.15)
+    assert np.abs(found - truth).mean(0).max() < 0.05
+
+
+def test_a_regressor_follows_a_running_mean():
     x = np.random.default_rng(0).standard_normal((60, 8, 1))
     y = x.cumsum(1)[..., 0] / np.arange(1, 9)
     fitted = Regressor(model_params=LIGHT, online=True).fit(x[:50], y[:50])
