@@ -73,7 +73,10 @@ def _some(ids: Any, share: float, seed: int) -> np.ndarray:
 def _split(dataset: RecordDataset, frame: pd.DataFrame, part: int) -> Cohort:
     ids = pd.Index(frame["record"].unique())
     splits = pd.concat(icu_parts(dataset, ids, split)[0] for split in range(5))
-    scored = splits.index[splits == "test"]
+    tested = splits.index[splits == "test"].unique()
+    # The splits of PhysioNet 2019 lack its longest stays, of which an equal share is tested.
+    share = len(tested) / splits.index.nunique()
+    scored = np.union1d(tested, _some(ids.difference(splits.index), share, 0))
     if part != TEST:
         frame = frame[~frame["record"].isin(scored)]
         scored = _some(frame["record"].unique(), 1 / 3, 0)
