@@ -13,8 +13,8 @@ app = typer.Typer(
 app.command()(record_options.fit)
 
 
-@app.command()
-def predict(
+@app.command("predict")
+def predict_numbers(
     model: record_options.Model,
     source: record_options.Source,
     output: options.Output,

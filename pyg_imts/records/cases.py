@@ -15,7 +15,7 @@ _CANDIDATES = 300
 _SHOWN = 4
 
 
-class Case(NamedTuple):
+class RecordCase(NamedTuple):
     name: str
     readings: pd.DataFrame
     labels: pd.Series
@@ -29,7 +29,7 @@ class Case(NamedTuple):
     """Of each variable, on the result."""
 
 
-def cases_of(estimator: Classifier | Regressor, X: Any, y: Any) -> list[Case]:
+def cases_of(estimator: Classifier | Regressor, X: Any, y: Any) -> list[RecordCase]:
     """Four, from low results to high: two of each class, or one each of the first of several."""
     table = estimator._read_new(X)
     rows, labels = estimator._labelled(table, y)
@@ -41,7 +41,7 @@ def cases_of(estimator: Classifier | Regressor, X: Any, y: Any) -> list[Case]:
     frames = [frame.set_axis(as_time_index(frame.index)) for frame in frames]
     plain = copy.copy(estimator).set_params(record=None, time=None, sensor=None)
 
-    def case(place: Any, subject: Any, result: float) -> Case:
+    def case(place: Any, subject: Any, result: float) -> RecordCase:
         frame, position = frames[place], positions[place]
         if rows is None:
             own = pd.Series(labels[[position]], frame.index[-1:])
@@ -54,7 +54,9 @@ def cases_of(estimator: Classifier | Regressor, X: Any, y: Any) -> list[Case]:
         else:
             effects = plain.explain([frame])
             curve = plain.predict_over_time([frame])[0]["prediction"] if plain.online else None
-        return Case(str(table.ids[position]), frame, own, subject, result, curve, effects.iloc[0])
+        return RecordCase(
+            str(table.ids[position]), frame, own, subject, result, curve, effects.iloc[0]
+        )
 
     with warnings.catch_warnings(action="ignore"):  # Of what a single record lacks.
         if not isinstance(plain, Classifier):

@@ -18,7 +18,7 @@ from pyg_imts.records.guards.labels import are_quantities
 from pyg_imts.records.record_estimator import RecordEstimator
 from pyg_imts.records.tallies import ClassCounts
 from pyg_imts.records.tasks import Classification
-from pyg_imts.records.validation import Trial, blends_of, validate_classes
+from pyg_imts.records.validation import CrossValidation, blends_of, validate_classes
 from pyg_imts.tables.per_record import by_record
 from pyg_imts.training.devices import own_torch_modes
 
@@ -174,7 +174,9 @@ class Classifier(ClassifierMixin, RecordEstimator[Classes]):
         codes, classes = _encode_labels(labels)
         return Classification(torch.tensor(codes), torch.ones(len(codes)).double(), classes)
 
-    def _conclude(self, trial: Trial[Classification]) -> tuple[Classes, Validation, ClassCounts]:
+    def _conclude(
+        self, trial: CrossValidation[Classification]
+    ) -> tuple[Classes, Validation, ClassCounts]:
         task = trial.held.task
         blends = blends_of(trial, torch.arange(len(task.y)))
         positive = _positive(task.classes, task.y.bincount(task.weight, task.outputs).numpy())

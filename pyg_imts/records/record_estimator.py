@@ -19,7 +19,7 @@ from pyg_imts.records.examples import Examples
 from pyg_imts.records.fit_ensemble import fit_ensemble
 from pyg_imts.records.fitted import Fitted, OutcomeT, Validation
 from pyg_imts.records.folds import Folds
-from pyg_imts.records.guards.copies import find_copies, joined
+from pyg_imts.records.guards.copies import find_copies, merged_groups
 from pyg_imts.records.guards.ranges import Ranges
 from pyg_imts.records.guards.screening import reject_giveaways, unwanted_serials
 from pyg_imts.records.guards.traces import traces_of
@@ -28,7 +28,7 @@ from pyg_imts.records.online import last_moments, moments_at, training_moments
 from pyg_imts.records.saved import RECORDS_SCHEMA
 from pyg_imts.records.settings import NETWORKS, RecordSettings
 from pyg_imts.records.tasks import Task
-from pyg_imts.records.validation import Trial
+from pyg_imts.records.validation import CrossValidation
 from pyg_imts.tables.per_record import align, by_record
 from pyg_imts.tables.per_time import labels_by_time, moment_rows, over_time
 from pyg_imts.tables.record_encoder import RecordEncoder, leave_out, static_columns
@@ -107,7 +107,7 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         static = static_columns(table)
         given = Columns([name for name in table.frame if name not in static])
         encoder, records, copies = self._screened(table, rows, task, groups)
-        groups = joined(copies, groups)
+        groups = merged_groups(copies, groups)
         examples = Examples(records) if rows is None else moments_at(encoder, table, records, rows)
         matrix_width = table.form.matrix_width
         known = None
@@ -128,7 +128,9 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
             ensemble, held = fit_ensemble(
                 examples, encoder.duration, task, folds, settings, known, budget
             )
-            outcome, validation, tally = self._conclude(Trial.of(held, examples, folds, groups))
+            outcome, validation, tally = self._conclude(
+                CrossValidation.of(held, examples, folds, groups)
+            )
         width = ensemble.judge(examples.take(torch.tensor([0])), embed=True).embedding.size(1)
         cohort = tally, Ranges.fit(records, encoder), len(copies) - len(np.unique(copies))
         self.fitted_ = Fitted(encoder, ensemble, outcome, validation, width, matrix_width, *cohort)
@@ -157,7 +159,7 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         """Check the labels, of records or of moments, and encode them."""
 
     @abstractmethod
-    def _conclude(self, trial: Trial[Any]) -> tuple[OutcomeT, Validation, Any]:
+    def _conclude(self, trial: CrossValidation[Any]) -> tuple[OutcomeT, Validation, Any]:
         """Calibrate the parts' held-out scores. Then score and tally the result."""
 
     @abstractmethod

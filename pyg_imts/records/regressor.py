@@ -15,7 +15,7 @@ from pyg_imts.records.measure import Measure
 from pyg_imts.records.record_estimator import RecordEstimator
 from pyg_imts.records.tallies import TargetBands
 from pyg_imts.records.tasks import Regression
-from pyg_imts.records.validation import Trial, validate_measure
+from pyg_imts.records.validation import CrossValidation, validate_measure
 from pyg_imts.tables.per_record import by_record
 
 
@@ -73,7 +73,9 @@ class Regressor(RegressorMixin, RecordEstimator[Measure]):
             raise ValueError("Expected at least two records, got 1 sample")
         return Regression.of(values)
 
-    def _conclude(self, trial: Trial[Regression]) -> tuple[Measure, Validation, TargetBands]:
+    def _conclude(
+        self, trial: CrossValidation[Regression]
+    ) -> tuple[Measure, Validation, TargetBands]:
         return Measure.fit(trial.held), *validate_measure(trial)
 
     def _targets(self, labels: np.ndarray) -> np.ndarray:

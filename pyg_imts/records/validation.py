@@ -24,7 +24,7 @@ _FOLDS, _LENGTH_BANDS, _FEWEST_A_BAND = 4, 8, 5
 
 
 @dataclass
-class Trial(Generic[TaskT]):
+class CrossValidation(Generic[TaskT]):
     """The held-out examples, split once more for whatever is fitted to their scores.
 
     Attributes:
@@ -92,7 +92,7 @@ class Trial(Generic[TaskT]):
         return self.sample.mean(target) + 0.98 * target.std() * self.cross_fitted(answer)[""]
 
 
-def blends_of(trial: Trial[Classification], index: torch.Tensor) -> dict[str, Blend]:
+def blends_of(trial: CrossValidation[Classification], index: torch.Tensor) -> dict[str, Blend]:
     """Fitted to the examples at `index`, and only as bold as those bear out."""
     held = trial.take(index)
     y, weight = held.task.y, held.task.weight
@@ -101,7 +101,9 @@ def blends_of(trial: Trial[Classification], index: torch.Tensor) -> dict[str, Bl
     return {name: blend.tempered(held.scores, y, weight, sample) for name, blend in blends.items()}
 
 
-def validate_classes(trial: Trial[Classification], positive: int) -> tuple[Validation, ClassCounts]:
+def validate_classes(
+    trial: CrossValidation[Classification], positive: int
+) -> tuple[Validation, ClassCounts]:
     """With two classes, the AUPRC is that of the class `positive`."""
     task = trial.held.task
 
@@ -124,7 +126,7 @@ def validate_classes(trial: Trial[Classification], positive: int) -> tuple[Valid
     return validation if trial.is_fair else _unknown(validation), counts
 
 
-def validate_measure(trial: Trial[Regression]) -> tuple[Validation, TargetBands]:
+def validate_measure(trial: CrossValidation[Regression]) -> tuple[Validation, TargetBands]:
     """The coverage and the width are those of 90% intervals."""
 
     def answer(training: torch.Tensor, held: torch.Tensor) -> dict[str, np.ndarray]:

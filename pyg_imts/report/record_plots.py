@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from pyg_imts.records.cases import Case, cases_of
+from pyg_imts.records.cases import RecordCase, cases_of
 from pyg_imts.records.classifier import Classifier
 from pyg_imts.records.regressor import Regressor
 from pyg_imts.records.summary import telling_thresholds
@@ -139,7 +139,7 @@ def plot_records(
     return figure
 
 
-def _draw_effects(axes: Axes, case: Case) -> None:
+def _draw_effects(axes: Axes, case: RecordCase) -> None:
     shown = case.effects.iloc[np.argsort(-case.effects.abs().to_numpy())[:_SHOWN_EFFECTS]]
     axes.barh(range(len(shown)), shown, color=np.where(shown > 0, _FILL, _LOWERS))
     axes.axvline(0, color=_BASELINE, lw=0.8)
@@ -159,7 +159,7 @@ def _draw_effects(axes: Axes, case: Case) -> None:
     axes.set_title(f"Record {_short(case.name)}\n{outcome}", loc="left", size=8, parse_math=False)
 
 
-def _draw_curve(axes: Axes, case: Case, time_unit: str | None) -> None:
+def _draw_curve(axes: Axes, case: RecordCase, time_unit: str | None) -> None:
     """Labels that change are a line beside a regressor's curve, and a shade behind a risk."""
     assert case.curve is not None
     axes.plot(
@@ -176,7 +176,7 @@ def _draw_curve(axes: Axes, case: Case, time_unit: str | None) -> None:
         axes.fill_between(time, 0, 1, where=is_so, **shade)  # type: ignore[arg-type]
 
 
-def _elapsed(case: Case, time_unit: str | None, times: pd.Index) -> pd.Index:
+def _elapsed(case: RecordCase, time_unit: str | None, times: pd.Index) -> pd.Index:
     if time_unit:
         return (pd.to_timedelta(times, time_unit) / pd.Timedelta("1h")).rename("Hours")
     if times.dtype.kind not in "mM":

@@ -56,7 +56,7 @@ def find_copies(records: SensorRecord, is_signal: np.ndarray) -> np.ndarray:
     return _without_crowds(_components(np.array(pairs), len(distinct)), True)[same]
 
 
-def joined(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
+def merged_groups(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
     """Groups, numbered from zero, that also keep copies together. `None` if none are needed."""
     if len(np.unique(copies)) in (1, len(copies)):
         return groups
