@@ -1,29 +1,31 @@
 """The estimator that classifies records."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import column_or_1d
 
-from pyg_imts.estimator import Estimator
-from pyg_imts.records.fit_ensemble import FittedClassifier, fit_ensemble
-from pyg_imts.records.saved import CLASSIFIER_SCHEMA
-from pyg_imts.records.settings import NETWORKS, ClassifierSettings
-from pyg_imts.tables.per_record import align, by_record
-from pyg_imts.tables.record_encoder import RecordEncoder
-from pyg_imts.tables.sensor_graph import SensorGraph, edge_list, graph_arrays
-from pyg_imts.tables.stacked import StackedTable
-from pyg_imts.training.budget import Budget
+from pyg_imts.data.columns import fold
+from pyg_imts.io.names import listed, word_set
+from pyg_imts.records.ensemble import Judgement
+from pyg_imts.records.examples import Examples
+from pyg_imts.records.fitted import Classes, Validation
+from pyg_imts.records.guards.labels import are_quantities
+from pyg_imts.records.record_estimator import RecordEstimator
+from pyg_imts.records.tallies import ClassCounts
+from pyg_imts.records.tasks import Classification
+from pyg_imts.records.validation import CrossValidation, blends_of, validate_classes
+from pyg_imts.tables.per_record import by_record
 from pyg_imts.training.devices import own_torch_modes
 
+_NO, _YES = word_set("0 -1 false no n negative"), word_set("1 true yes y positive")
 
-class Classifier(ClassifierMixin, TransformerMixin, Estimator[FittedClassifier]):
+
+class Classifier(ClassifierMixin, RecordEstimator[Classes]):
     """Classifies records of irregular multivariate time series, with calibrated probabilities.
 
     Records are a list of frames, each with its own times, length and columns; a long frame or an
@@ -45,110 +47,87 @@ class Classifier(ClassifierMixin, TransformerMixin, Estimator[FittedClassifier])
         callbacks: Lightning callbacks, for the training of each network.
         logger: A Lightning logger, or a list of them.
         sensor: For one row a reading, the column that names the variable.
+        online: Learn from the records as they stood at each moment, for `predict_proba_over_time`.
+        ignore: Columns to leave out.
+        keep: Columns to use though they look like serial numbers, give the label away, or lie far
+            outside their training range.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
-        validation_: The scores on held-out records, of each part alone and of their blend.
+        positive_: The outcome of interest: `1`, `True` or `"yes"` of a pair, or the rarest class.
+        validation_: The scores on held-out records, with 95% intervals, of each part alone and
+            of their blend.
+        length_validation_: The same scores for a model that sees only how long each record is.
+        ignored_: The columns that were left out, on request or as serial numbers.
+        num_copies_: How many training records repeated another.
+        graph_: How much each sensor, in a row, relies on each other. Zero if none was learned.
     """
 
-    _kind, _schema, _networks = "classifier", CLASSIFIER_SCHEMA, NETWORKS
+    _kind = "classifier"
 
-    def __init__(
-        self,
-        model: str | type = "auto",
-        static: Sequence[Hashable] = (),
-        record: Hashable = None,
-        time: Hashable = None,
-        max_time: float | None = None,
-        model_params: Mapping[str, Any] | None = None,
-        device: str = "auto",
-        random_state: int | None = 0,
-        verbose: bool | None = None,
-        checkpoint: str | Path | None = None,
-        callbacks: Sequence[Any] = (),
-        logger: Any = None,
-        sensor: Hashable = None,
-    ) -> None:
-        self.model = model
-        self.static = static
-        self.record = record
-        self.time = time
-        self.max_time = max_time
-        self.model_params = model_params
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
-        self.checkpoint = checkpoint
-        self.callbacks = callbacks
-        self.logger = logger
-        self.sensor = sensor
-
-    @own_torch_modes()
-    def fit(
-        self, X: Any, y: Any = None, *, groups: Any = None, positions: Any = None, edges: Any = None
-    ) -> Self:
-        """Learn from the records `X`. Those with the same `groups` are held out together.
-
-        `y` may be left out if the records carry their labels, as those of a data set do.
-        `edges` between the sensors, or their `positions`, are a known graph for the network.
-        """
-        settings = ClassifierSettings.parse(self.model, self.model_params)
-        params = self.get_params(deep=False)
-        budget = Budget.of(params)
-        static = [self.static] if isinstance(self.static, str) else self.static
-        table = self._read(X, [] if static is None else list(static))
-        if table.form.is_frame and not table.is_long and len(table) == 1:
-            raise ValueError("For a long frame, name its column of ids with 'record'")
-        codes, classes = _encode_labels(_labels(table, y))
-        if groups is not None:
-            groups = pd.factorize(align(table, groups, "group"))[0]
-        encoder = RecordEncoder.fit(table)
-        records = encoder.encode(table)
-        matrix_width = table.form.matrix_width
-        columns, known = encoder.sensors, None
-        if graph := SensorGraph.of(table, columns, positions, edges):
-            known = edge_list(graph.between(columns.node, columns.cells % columns.shape[1]))
-        del table
-        arrays = [records.x.numpy(), records.time.numpy(), records.static.numpy(), codes]
-        with budget.fitting(
-            params, arrays + graph_arrays(graph) + ([] if groups is None else [groups])
-        ):
-            outcome = fit_ensemble(
-                records, encoder.duration, codes, groups, settings, known, budget
-            )
-        width = outcome.ensemble.judge(records.take(torch.tensor([0])))[1].size(1)
-        self.fitted_ = FittedClassifier(
-            list(classes), str(classes.dtype), encoder, *outcome, width, matrix_width
+    def predict(self, X: Any, threshold: float | None = None, positive: Any = None) -> Any:
+        """Each record's most probable label, or `positive` if that reaches the `threshold`."""
+        table, found = self._judge(X)
+        return by_record(
+            table, self.decide(self._probabilities(found), threshold, positive), "label"
         )
-        return self
 
-    def predict(self, X: Any) -> Any:
-        """The most probable label of each record."""
-        table, labels = self._predict(X)
-        return by_record(table, labels, "label")
+    def decide(
+        self, probabilities: Any, threshold: float | None = None, positive: Any = None
+    ) -> np.ndarray:
+        """As `predict`, from `[rows, classes]` such as those of `predict_proba_over_time`."""
+        probabilities = np.array(probabilities, dtype=float)
+        if threshold is not None:
+            if not 0 <= threshold <= 1:
+                raise ValueError(f"Expected a threshold between 0 and 1, got {threshold}")
+            own = probabilities[:, self._code(positive)]
+            own[:] = np.where(own >= threshold, np.inf, -np.inf)
+        return self.classes_[probabilities.argmax(1)]
+
+    def thresholds(self, positive: Any = None) -> pd.DataFrame:
+        """For each threshold in thousandths, how flagging `positive` did on held-out records.
+
+        The columns are `sensitivity`, `precision` and `specificity`, each with the ends of its 95%
+        interval, and the share of the records that was `flagged`.
+        """
+        return self._counts.at_thresholds(self._code(positive))
+
+    def calibration(self, positive: Any = None) -> pd.DataFrame:
+        """For tenths of the held-out records, a class's `predicted` and `observed` share."""
+        return self._counts.calibration(self._code(positive))
+
+    def explain(self, X: Any, positive: Any = None) -> pd.DataFrame:
+        """`[records, variables]`: how much lower the probability would be with a usual variable.
+
+        It is that of `positive` or, among several classes, by default of the record's likeliest.
+        """
+        is_open = positive is None and len(self.classes_) > 2
+        return self._explained(X, None if is_open else self._code(positive))
 
     def predict_proba(self, X: Any) -> Any:
         """`[records, classes]`."""
         return self.predict_parts(X)["blend"]
 
-    @own_torch_modes()
     def predict_parts(self, X: Any) -> dict[str, Any]:
         """As `predict_proba`, for each part alone and for the `"blend"`."""
-        table, scores, _ = self._judge(X)
+        table, found = self._judge(X)
         return {
-            name: by_record(table, blend.logits(scores).softmax(1).numpy(), self.classes_)
-            for name, blend in self._fitted.blends.items()
+            name: by_record(table, self._probabilities(found, name), self.classes_)
+            for name in self._fitted.outcome.blends
         }
 
-    def transform(self, X: Any) -> Any:
-        """An embedding of each record, `[records, width]`."""
-        table, _, embedding = self._judge(X)
-        return by_record(table, embedding.double().numpy(), self.get_feature_names_out())
+    def predict_proba_over_time(self, X: Any) -> Any:
+        """For each record, a frame of its times by the classes. Each row reads no later one.
+
+        For a long frame, these come as one frame, indexed by record and time. A classifier that
+        was not fitted with `online=True` raises `ValueError`.
+        """
+        return self._over_time(X, self._probabilities, self.classes_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy, against `y` or else the labels that the records carry."""
-        table, predicted = self._predict(X)
-        labels = np.ravel(_labels(table, y))
+        found, labels = self._judge_labelled(X, y)
+        predicted = self.decide(self._probabilities(found))
         if y is None and (labels.dtype.kind in "OU") != (predicted.dtype.kind in "OU"):
             raise ValueError(
                 f"The records carry labels such as {labels.tolist()[0]!r}, and the classes are "
@@ -157,48 +136,63 @@ class Classifier(ClassifierMixin, TransformerMixin, Estimator[FittedClassifier])
         is_right = labels == predicted
         return accuracy_score(is_right, np.ones_like(is_right), sample_weight=sample_weight)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array([f"embedding{n}" for n in range(self._fitted.embedding_width)], object)
-
     @property
     def classes_(self) -> np.ndarray:
-        classes = self._fitted.classes
-        return np.fromiter(classes, self._fitted.label_type, len(classes))
+        classes = self._fitted.outcome
+        return np.fromiter(classes.labels, classes.label_type, len(classes.labels))
 
     @property
-    def n_features_in_(self) -> int:
-        """The number of sensors or, after a fit to `[records, T]`, of steps."""
-        return self._fitted.matrix_width or len(self._fitted.encoder.sensors.labels)
+    def positive_(self) -> Any:
+        return self.classes_.tolist()[self._code(None)]
 
     @property
-    def validation_(self) -> pd.DataFrame:
-        return pd.DataFrame(self._fitted.validation).T.rename_axis("part")
+    def _counts(self) -> ClassCounts:
+        return cast(ClassCounts, self._since_format_3(self._fitted.tally))
 
-    def _read(self, X: Any, static: list[Hashable]) -> StackedTable:
-        return StackedTable(X, self.record, self.time, self.sensor, static, as_records=True)
+    def _code(self, label: Any) -> int:
+        if label is not None:
+            return int(self._targets(np.fromiter([label], object))[0])
+        if (code := self._fitted.outcome.positive) is None:
+            raise ValueError("This model was saved without a positive class; name one")
+        return code
+
+    def _targets(self, labels: np.ndarray) -> np.ndarray:
+        codes = pd.Index(self.classes_, object, tupleize_cols=False).get_indexer(
+            labels.astype(object)
+        )
+        for label in labels[codes < 0][:1].tolist():
+            raise ValueError(f"{label!r} is none of the classes, {listed(self.classes_.tolist())}")
+        return codes
+
+    def _answer(self, examples: Examples) -> np.ndarray:
+        return self._probabilities(self._judgement(examples))
+
+    def _losses(self, answers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return -np.log(answers[np.arange(len(targets)), targets].clip(1e-15))
+
+    def _task(self, labels: np.ndarray) -> Classification:
+        codes, classes = _encode_labels(labels)
+        return Classification(torch.tensor(codes), torch.ones(len(codes)).double(), classes)
+
+    def _conclude(
+        self, trial: CrossValidation[Classification]
+    ) -> tuple[Classes, Validation, ClassCounts]:
+        task = trial.held.task
+        blends = blends_of(trial, torch.arange(len(task.y)))
+        positive = _positive(task.classes, task.y.bincount(task.weight, task.outputs).numpy())
+        classes = Classes(list(task.classes), str(task.classes.dtype), blends, positive)
+        return classes, *validate_classes(trial, positive)
 
     @own_torch_modes()
-    def _predict(self, X: Any) -> tuple[StackedTable, np.ndarray]:
-        table, scores, _ = self._judge(X)
-        return table, self.classes_[self._fitted.blends["blend"].logits(scores).argmax(1).numpy()]
-
-    @own_torch_modes()
-    def _judge(self, X: Any) -> tuple[StackedTable, dict[str, torch.Tensor], torch.Tensor]:
-        fitted, table = self._fitted, self._read(X, list(self._fitted.encoder.static))
-        if fitted.matrix_width and table.form.matrix_width not in (None, fitted.matrix_width):
-            raise ValueError(
-                f"X has {table.form.matrix_width} features, but Classifier is expecting "
-                f"{fitted.matrix_width} features as input; give other lengths as [records, T, 1]"
-            )
-        networks = fitted.ensemble.network
-        with self._on_device(networks.members if networks else ()):
-            return table, *fitted.ensemble.judge(fitted.encoder.encode(table))
+    def _probabilities(self, found: Judgement, part: str = "blend") -> np.ndarray:
+        return self._fitted.outcome.blends[part].logits(found.scores).softmax(1).numpy()
 
 
-def _labels(table: StackedTable, y: Any) -> np.ndarray:
-    if y is None and table.labels is None:
-        raise ValueError("Classifier requires y to be passed, but the target y is None")
-    return align(table, table.labels if y is None else y, "label")
+def _positive(classes: np.ndarray, sizes: np.ndarray) -> int:
+    names = [fold(str(label)).removesuffix(".0") for label in classes]
+    if len(names) == 2 and set(names) & _NO and set(names) & _YES:
+        return int(names[1] in _YES)
+    return len(sizes) - 1 - int(sizes[::-1].argmin())
 
 
 def _encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -210,6 +204,9 @@ def _encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         )
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise ValueError("A label is infinite")
-    if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > len(labels) / 2:
-        raise ValueError("Unknown label type: continuous. The labels look like measurements")
+    if are_quantities(labels):
+        raise ValueError(
+            f"Unknown label type: continuous. The labels are {len(classes):,} different numbers, "
+            "as measurements are; use a Regressor or, if they are classes, give them as text"
+        )
     return codes, classes

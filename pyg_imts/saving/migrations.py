@@ -28,7 +28,7 @@ def migrated(archive: Archive) -> Any:
         return tree
     shared = {"params": tree.pop("params"), "reading": tree.pop("reading", {}), "users_model": None}
     if archive.kind == "classifier":
-        return shared | {"fitted": Tagged("classifier", tree)}
+        return shared | {"fitted": _classifier(tree)}
     tree["table_model"] = tree.pop("pipeline")
     tree["table_model"].fields["identity"] = _fingerprint(archive)
     return shared | {
@@ -58,6 +58,15 @@ def _fingerprint(archive: Archive) -> str:
 
     structure = json.dumps(renamed(dict(archive.structure[1])["pipeline"]))
     return hashlib.sha256(structure.encode() + safetensors.torch.save(tensors)).hexdigest()
+
+
+def _classifier(fields: Fields) -> Tagged:
+    classes = {key: fields.pop(key) for key in ("label_type", "blends")}
+    classes["labels"] = fields.pop("classes")
+    classes["positive"] = None
+    fields |= {"tally": None, "ranges": None, "copies": 0}
+    fields["ensemble"].fields["outputs"] = len(classes["labels"])
+    return Tagged("record-model", fields | {"outcome": Tagged("classes", classes)})
 
 
 def _table_model(fields: Fields) -> Fields:
@@ -119,6 +128,10 @@ def _kernels(fields: Fields) -> Fields:
     }
 
 
+def _trees(fields: Fields) -> Fields:
+    return fields | {"wrap": torch.zeros_like(fields["threshold"])}
+
+
 _GAUSSIAN = {"anchor": 0.02, "shift_sigmas": 2.5, "shift_rows": 24, "largest_nudge": 5.0}
 _DYNIMTS = {"longest_age": 256.0, "head_channels": 64, "adaptation": 0.1, "momentum": 0.05}
 _POOLER = {"dilations": (1, 2, 4), "max_graph_nodes": 128, "adaptation": 0.1, "threshold": 0.1}
@@ -148,12 +161,12 @@ _PARTS: dict[str, tuple[str, Fields | Callable[[Fields], Fields]]] = {
     "Limits": ("plausible-range", {}),
     "VirtualSensors": ("virtual-sensors", {}),
     "Calibration": ("calibration", _calibration),
-    "RecordEncoder": ("record-encoder", {}),
+    "RecordEncoder": ("record-encoder", {"is_online": False, "ignored": []}),
     "NormalScores": ("normal-scores", {"scores": np.linspace(-2.8, 2.8, 29)}),
-    "Ensemble": ("ensemble", {"memories": _MEMORIES}),
+    "Ensemble": ("ensemble", {"memories": _MEMORIES, "doubt": None}),
     "Blend": ("blend", {}),
     "Kernels": ("kernels", _kernels),
     "Networks": ("networks", {}),
     "Ridge": ("ridge", {}),
-    "Trees": ("trees", {}),
+    "Trees": ("trees", _trees),
 }

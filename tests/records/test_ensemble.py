@@ -1,17 +1,19 @@
 """The classifier's parts, against scikit-learn and the plain equations."""
 
-import math
+import itertools
 
 import numpy as np
 import pytest
 import torch
 from sklearn.linear_model import Ridge as SklearnRidge
 
+from pyg_imts import Classifier
 from pyg_imts.data import SensorRecord
 from pyg_imts.records import kernels, ridge
-from pyg_imts.records.blend import Blend
+from pyg_imts.records.blend import fit_blends
 from pyg_imts.records.folds import Folds
-from pyg_imts.records.trees import Trees, to_levels
+from pyg_imts.records.tasks import Classification
+from pyg_imts.records.trees import Growth, Trees, to_levels
 
 
 @pytest.mark.parametrize("width", [5, 60])
@@ -21,7 +23,7 @@ def test_ridge_scores_held_out_records_as_a_refit_does(width, grouped, monkeypat
     x, y = torch.randn(24, width), np.arange(24) % 3
     x = (x - x.mean(0)) / x.std(0, correction=0)
     folds = Folds.stratified(y, np.arange(24) // 2 if grouped else None, 3, 0)
-    model, held_out = ridge.Ridge.fit(x, folds)
+    model, held_out = ridge.Ridge.fit(x, torch.eye(3)[y], folds)
 
     z, target = x.numpy() / 1.05, np.eye(3)[y] - 1 / 3
     plain = SklearnRidge(0.5 * width)
@@ -54,8 +56,43 @@ def test_trees_learn_an_interaction_and_what_is_missing(count, classes):
     levels = to_levels(
         torch.cat([x[:, :2], x[:, 3:]], 1), (x[:, 2:3] > 1) & torch.tensor([0, 0, 1]).bool()
     )
-    trees = Trees.fit(levels[:count], torch.ones(3), y[:count], classes, 4, 60, math.inf)
-    assert (trees.scores(levels[count:]).argmax(1) == y[count:]).float().mean() > 0.95
+    task = Classification(y[:count], torch.ones(count), np.arange(classes))
+    trees = Trees.fit(levels[:count], torch.ones(3), task, Growth(4, 60), np.random.default_rng(0))
+    assert (trees.scores(levels[count:], classes).argmax(1) == y[count:]).float().mean() > 0.95
+
+
+def test_trees_score_as_a_walk_from_each_root_does():
+    feature, wrap = torch.randint(5, (40, 15)), torch.randint(2, (40, 15), dtype=torch.uint8)
+    threshold, leaf = torch.randint(256, (40, 15), dtype=torch.uint8), torch.randn(40, 16, 3)
+    levels = torch.randint(256, (11, 5), dtype=torch.uint8) * (torch.rand(11, 5) < 0.7)
+    expected = torch.zeros(11, 3)
+    for (record, row), tree in itertools.product(enumerate(levels.tolist()), range(40)):
+        node = 0
+        while node < 15:
+            level = (row[feature[tree, node]] - int(wrap[tree, node])) % 256
+            node = 2 * node + 1 + (level > int(threshold[tree, node]))
+        expected[record] += leaf[tree, node - 15]
+    torch.testing.assert_close(Trees(feature, threshold, wrap, leaf).scores(levels, 3), expected)
+
+
+def test_ridge_is_not_fooled_by_copies_within_a_fold():
+    x, y = torch.randn(60, 200).repeat(5, 1), torch.randn(60, 1).repeat(5, 1)
+    folds = Folds.stratified(np.zeros(300, int), np.arange(300) % 60, 4, 0)
+    assert ridge.Ridge.fit(x, y, folds)[0].scores(x).std() < 0.8 * y.std()
+
+
+def test_threads_change_no_fit(make_records):
+    records, labels = make_records(30)
+    params = {"parts": ["linear", "trees", "network"], "rounds": 10, "steps": 5, "folds": 2}
+    found, threads = [], torch.get_num_threads()
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            fitted = Classifier(static=["age", "ward"], model_params=params).fit(records, labels)
+            found.append(fitted.predict_proba(records))
+    finally:
+        torch.set_num_threads(threads)
+    np.testing.assert_allclose(*found, atol=1e-6)
 
 
 def test_the_blend_recovers_the_true_logits_and_ignores_noise():
@@ -63,6 +100,6 @@ def test_the_blend_recovers_the_true_logits_and_ignores_noise():
     truth = (2 * first + 0.5 * second + torch.tensor([1.0, 0, -1])).softmax(1)
     y = truth.multinomial(1)[:, 0]
     scores = {"a": 10 * first + 3, "b": second, "c": noise}
-    blend = Blend.fit({n: Blend.calibrate(n, s, y) for n, s in scores.items()}, scores, y)
+    blend = fit_blends(scores, y, torch.ones(8000).double())["blend"]
     assert (blend.logits(scores).softmax(1) - truth).abs().mean() < 0.02
     assert list(blend.weights.values()) == pytest.approx([0.2, 0.5, 0], abs=0.1)
