@@ -27,14 +27,16 @@ def draw_graphs(records: Labelled, path: Path, epochs: Sequence[int] = (0, 10, 2
     graphs = []
     with seeded(0, cpu):
         network = DynIMTS(inputs.x.size(1), 1, 16, "low", dropout=0.3, num_classes=2)
-        chosen = thinned(inputs.y)
+        chosen = thinned(inputs.y, DynIMTS.max_imbalance)
         steps = max(len(chosen) // _BATCH_SIZE, 1)
         schedule = Schedule(
             steps * epochs[-1] + 2, 1, _BATCH_SIZE, 6e-3, checks=1, hidden_share=0.1
         )
 
         def watched() -> Iterator[SensorRecord]:
-            batches = record_batches(inputs, torch.arange(len(inputs.y)), schedule)
+            batches = record_batches(
+                inputs, inputs.y, torch.arange(len(inputs.y)), schedule, DynIMTS.max_imbalance
+            )
             for step, batch in enumerate(batches, start=-1):  # The first batch starts the mean.
                 if step in [epoch * steps for epoch in epochs]:
                     graphs.append(network.learned_graph().detach())

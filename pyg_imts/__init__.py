@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pyg_imts.loading import load
     from pyg_imts.records.classifier import Classifier
+    from pyg_imts.records.regressor import Regressor
     from pyg_imts.series.forecaster import Forecaster
     from pyg_imts.series.imputer import Imputer
 
 __version__ = "0.1.0"
-__all__ = ["Classifier", "Forecaster", "Imputer", "load"]
+__all__ = ["Classifier", "Forecaster", "Imputer", "Regressor", "load"]
 _HOMES = {
     "Classifier": "records.classifier",
     "Forecaster": "series.forecaster",
     "Imputer": "series.imputer",
+    "Regressor": "records.regressor",
     "load": "loading",
 }
 

@@ -5,19 +5,20 @@ from typing import Any
 
 from pyg_imts.estimator import Estimator
 from pyg_imts.records.classifier import Classifier
+from pyg_imts.records.regressor import Regressor
 from pyg_imts.saving.schema import opened
 from pyg_imts.series.forecaster import Forecaster
 from pyg_imts.series.imputer import Imputer
 from pyg_imts.training.devices import own_torch_modes
 
 _KINDS: dict[str, type[Estimator[Any]]] = {
-    each._kind: each for each in (Imputer, Forecaster, Classifier)
+    each._kind: each for each in (Imputer, Forecaster, Classifier, Regressor)
 }
 
 
 @own_torch_modes()
 def load(path: str | Path, model: type | None = None) -> Any:
-    """Open the `Imputer`, `Forecaster` or `Classifier` that its `save` wrote.
+    """Open the estimator that its `save` wrote.
 
     A file never names code to import, so one that holds your own module needs its class as `model`.
     """

@@ -6,11 +6,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pyg_imts import Classifier, Imputer
+from pyg_imts import Classifier, Imputer, Regressor
 
 
 @parametrize_with_checks(
-    [Imputer("gaussian"), Classifier(model_params={"thresholds": 168, "rounds": 10})],
+    [
+        Imputer("gaussian"),
+        Classifier(model_params={"thresholds": 168, "rounds": 10}),
+        Regressor(model_params={"thresholds": 168, "rounds": 10}),
+    ],
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

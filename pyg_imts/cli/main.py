@@ -6,17 +6,18 @@ import warnings
 
 import typer
 
-from pyg_imts.cli import check, classify, forecast, impute, options
+from pyg_imts.cli import check, classify, forecast, impute, options, regress
 
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="Check, fill or forecast tables of sensor readings, or classify records of them.",
+    help="Check, fill or forecast tables of sensor readings, or learn from labelled records.",
 )
 for command in (check.check, *impute.COMMANDS, forecast.forecast):
     app.command()(command)
 app.add_typer(classify.app, name="classify")
+app.add_typer(regress.app, name="regress")
 
 
 def main() -> None:

@@ -15,11 +15,11 @@ from pyg_imts.data.times import as_time_index
 from pyg_imts.series.imputer import Imputer
 from pyg_imts.tables.vocabulary import Words
 
-_WIDTH = 9
+WIDTH = 9
 _MAX_LABELS, _MAX_LABEL_LENGTH = 40, 28
 _MAX_PIXELS, _MAX_GRAPH = 800, 400
 _SHOWN_COLUMNS, _SHOWN_ROWS, _MARGIN_ROWS, _DRAWN_AS_PIXELS = 6, 200, 40, 500
-_INK, _FILL, _BASELINE = "#1f2933", "#d9480f", "#868e96"
+INK, FILL, BASELINE = "#1f2933", "#d9480f", "#868e96"
 _FLAGS = {
     "spike": ("o", "#7048e8"),
     "stuck": ("s", "#1c7ed6"),
@@ -38,7 +38,7 @@ def plot_gaps(frame: pd.DataFrame) -> Figure:
     frame = _in_order(frame)
     starts = np.unique(np.linspace(0, len(frame), _MAX_PIXELS, endpoint=False).astype(int))
     counts = np.add.reduceat(frame.isna().to_numpy(), starts, dtype=np.float32)
-    figure, axes = _figure(_height(frame.shape[1]))
+    figure, axes = new_figure(height_for(frame.shape[1]))
     share = counts.T / np.diff(starts, append=len(frame))
     extent = (0, len(frame), frame.shape[1] - 0.5, -0.5)
     image = axes.imshow(
@@ -51,7 +51,7 @@ def plot_gaps(frame: pd.DataFrame) -> Figure:
     axes.set_xticks(
         ticks + 0.5, times.strftime("%Y-%m-%d") if is_long else times.astype(str), size=8
     )
-    _name_ticks(axes.yaxis, frame.columns)
+    name_ticks(axes.yaxis, frame.columns)
     return figure
 
 
@@ -99,7 +99,7 @@ def _panels(
     of_interest: pd.DataFrame | None,
 ) -> Figure:
     """One for each column: all of it, or a stretch in which about a third is `of_interest`."""
-    figure = Figure((_WIDTH, 0.4 + 1.7 * len(columns)), layout="constrained")
+    figure = Figure((WIDTH, 0.4 + 1.7 * len(columns)), layout="constrained")
     for axes, label in zip(
         figure.subplots(len(columns), squeeze=False)[:, 0], columns, strict=True
     ):
@@ -112,8 +112,8 @@ def _panels(
             stop += _MARGIN_ROWS * marks.iloc[stop - 1]  # So that what follows a fault shows too.
             column = column.iloc[max(stop - _SHOWN_ROWS - _MARGIN_ROWS, 0) : stop]
         _draw(axes, column)
-        axes.set_title(_short(label), loc="left", size=10, parse_math=False)
-        axes.set_ylabel(_short((units or {}).get(label, "")), size=8, parse_math=False)
+        axes.set_title(shortened(label), loc="left", size=10, parse_math=False)
+        axes.set_ylabel(shortened((units or {}).get(label, "")), size=8, parse_math=False)
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
     keys = {
@@ -133,13 +133,13 @@ def _draw(axes: Axes, column: pd.DataFrame) -> None:
     readings, is_long = shown["readings"], len(column) > _DRAWN_AS_PIXELS
     style: dict[str, Any] = {"rasterized": is_long, "ms": 2 if is_long else 4}
     lines = style | {"ms": style["ms"] / 2, "lw": style["ms"] / 5}
-    axes.plot(time, readings, ".-", color=_INK, label="Readings", **lines)
+    axes.plot(time, readings, ".-", color=INK, label="Readings", **lines)
     if "fills" in shown:
         fills = shown["fills"].where(shown["fills"] != readings)
-        axes.plot(time, fills, ".", color=_FILL, label="Fills", **style)
+        axes.plot(time, fills, ".", color=FILL, label="Fills", **style)
     if "lower" in shown:
         band = time, shown["lower"], shown["upper"]
-        axes.fill_between(*band, color=_FILL, alpha=0.2, lw=0, label="Interval", rasterized=is_long)
+        axes.fill_between(*band, color=FILL, alpha=0.2, lw=0, label="Interval", rasterized=is_long)
     for kind, (marker, color) in _FLAGS.items() if "flags" in column else ():
         if (is_kind := (column["flags"] == kind).to_numpy()).any():
             marks = time[is_kind], readings[is_kind], marker
@@ -154,26 +154,26 @@ def plot_error_by_sensor(imputer: Imputer) -> Figure:
     errors = imputer.validation_
     errors = errors[errors["interpolation_mae"] > 0]
     ratio = (errors["mae"] / errors["interpolation_mae"]).sort_values()
-    figure, axes = _figure(_height(len(ratio)))
+    figure, axes = new_figure(height_for(len(ratio)))
     if len(ratio) > _MAX_LABELS:
-        axes.fill_betweenx(range(len(ratio)), ratio, color=_FILL, step="mid", lw=0)
+        axes.fill_betweenx(range(len(ratio)), ratio, color=FILL, step="mid", lw=0)
     else:
-        axes.barh(range(len(ratio)), ratio, color=_FILL)
-    axes.axvline(1, color=_BASELINE)
+        axes.barh(range(len(ratio)), ratio, color=FILL)
+    axes.axvline(1, color=BASELINE)
     axes.set(
         xlabel="Error, as a share of interpolation's", ylim=(len(ratio) - 0.4, -0.6), xlim=(0, None)
     )
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    _name_ticks(axes.yaxis, ratio.index)
+    name_ticks(axes.yaxis, ratio.index)
     return figure
 
 
 def plot_error_by_gap_length(imputer: Imputer) -> Figure:
     """The error on hidden readings by the length of their gap, beside the simple fills'."""
-    errors, (figure, axes) = imputer.gap_validation_, _figure(3.2)
-    lines = {"mae": ("Model", _FILL, "o-"), "interpolation_mae": ("Interpolation", _BASELINE, "s-")}
+    errors, (figure, axes) = imputer.gap_validation_, new_figure(3.2)
+    lines = {"mae": ("Model", FILL, "o-"), "interpolation_mae": ("Interpolation", BASELINE, "s-")}
     for column, (name, color, style) in (
-        lines | {"last_value_mae": ("Last value", _INK, "^:")}
+        lines | {"last_value_mae": ("Last value", INK, "^:")}
     ).items():
         if column in errors:
             axes.plot(errors[column].to_numpy(), style, color=color, ms=4, label=name)
@@ -188,14 +188,14 @@ def plot_error_by_gap_length(imputer: Imputer) -> Figure:
     return figure
 
 
-def plot_graph(imputer: Imputer) -> Figure:
+def plot_graph(estimator: Any) -> Figure:
     """How much each sensor, in a row, relies on each other. Of many, the first 400."""
-    graph = imputer.graph_.iloc[:_MAX_GRAPH, :_MAX_GRAPH]
-    figure, axes = _figure(_height(len(graph)) + 1.5)
+    graph = estimator.graph_.iloc[:_MAX_GRAPH, :_MAX_GRAPH]
+    figure, axes = new_figure(height_for(len(graph)) + 1.5)
     image = axes.imshow(graph, "Blues", vmin=0, interpolation="nearest")
     figure.colorbar(image, label="Weight", pad=0.01, shrink=0.7)
     for axis in (axes.xaxis, axes.yaxis):
-        _name_ticks(axis, graph.index)
+        name_ticks(axis, graph.index)
     axes.tick_params("x", rotation=90)
     axes.set(xlabel="Source", ylabel="Target")
     return figure
@@ -206,7 +206,7 @@ def _plotted(axes: Axes, columns: list[pd.Series]) -> list[pd.Series]:
     if all(column.dtype.kind in "fiu" for column in columns):
         return columns
     words = Words.fit(pd.concat(columns), may_be_compass=True)
-    axes.set_yticks(words.numbers, map(_short, words.levels), parse_math=False)
+    axes.set_yticks(words.numbers, map(shortened, words.levels), parse_math=False)
     return [pd.Series(words.encode(column), column.index) for column in columns]
 
 
@@ -216,22 +216,22 @@ def _in_order(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(as_time_index(frame.index)).sort_index(kind="stable")
 
 
-def _figure(height: float) -> tuple[Figure, Axes]:
-    figure = Figure((_WIDTH, height), layout="compressed")
+def new_figure(height: float) -> tuple[Figure, Axes]:
+    figure = Figure((WIDTH, height), layout="compressed")
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def _height(labels: int) -> float:
+def height_for(labels: int) -> float:
     return 1.3 + 0.17 * min(labels, _MAX_LABELS)
 
 
-def _short(label: Hashable) -> str:
+def shortened(label: Hashable) -> str:
     name = name_of(label)
     return name if len(name) <= _MAX_LABEL_LENGTH else name[: _MAX_LABEL_LENGTH - 1] + "…"
 
 
-def _name_ticks(axis: Any, labels: pd.Index) -> None:
+def name_ticks(axis: Any, labels: pd.Index) -> None:
     ticks = range(0, len(labels), max(-(-len(labels) // _MAX_LABELS), 1))
-    axis.set_ticks(ticks, [_short(labels[tick]) for tick in ticks], size=8, parse_math=False)
+    axis.set_ticks(ticks, [shortened(labels[tick]) for tick in ticks], size=8, parse_math=False)

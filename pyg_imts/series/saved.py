@@ -85,7 +85,7 @@ IMPUTER_SCHEMA = Schema(
         Comparisons,
         "columns mean scale buddies spikes shifts usual_bias believable window",
     ),
-    Part("buddies", Buddies, "other offset slope error"),
+    Part("buddies", Buddies, "other offset slope error unexplained"),
     Part("left-out", LeftOut, "gaussian causal roughness"),
     Part("spikes", Spikes, "left_out units limit least echo habits smallest nearby weights"),
     Part("habits", Habits, "period is_usual"),

@@ -16,13 +16,15 @@ _SHARED_PART = 0.5
 class Buddies:
     """`[buddies, columns]` each: a standardised column is near `offset + slope * z[other]`.
 
-    `error` is the usual distance from that. A place without a buddy has NaN for a slope.
+    `error` is the usual distance from that, and `unexplained` its share of the column's spread. A
+    place without a buddy has NaN for a slope.
     """
 
     other: np.ndarray
     offset: np.ndarray
     slope: np.ndarray
     error: np.ndarray
+    unexplained: np.ndarray
 
     @classmethod
     def fit(cls, z: np.ndarray, candidates: np.ndarray) -> Self:
@@ -44,7 +46,7 @@ class Buddies:
             left = np.where(is_pair.sum(-1) >= _FEWEST_ROWS, (error / spread)[..., 0], np.nan)
         best = left.argsort(0)[:_MOST]
         slope = np.where(left[..., None] < _UNEXPLAINED, slope, np.nan)
-        parts = candidates, offset[..., 0], slope[..., 0], error[..., 0]
+        parts = candidates, offset[..., 0], slope[..., 0], error[..., 0], left
         return cls(*(np.take_along_axis(part, best, 0) for part in parts))
 
     def share(self, excess: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:

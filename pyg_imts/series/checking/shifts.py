@@ -51,7 +51,9 @@ class Shifts:
         limit = np.where(is_checked & ~np.isnan(buddies.slope), limit.clip(min=_LEAST), np.nan)
         if len(limit) > 2:  # Loose buddies must not outvote close ones.
             limit[limit > _LOOSER * np.sort(limit, 0)[1]] = np.nan
-        limit[:, (~np.isnan(limit)).sum(0) == 1] *= _LOOSER  # One buddy is weak evidence.
+        is_lone = (~np.isnan(limit)).sum(0) == 1  # That is weak evidence, and none if it is loose.
+        limit = np.where(is_lone, _LOOSER * limit, limit)
+        limit[is_lone & (buddies.unexplained > _CLOSE)] = np.nan
         return cls(limit.astype(np.float32))
 
     def __call__(
