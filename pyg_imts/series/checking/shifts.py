@@ -10,6 +10,7 @@ from pyg_imts.series.checking.buddies import Buddies
 from pyg_imts.series.checking.flags import Flag
 from pyg_imts.series.checking.runs import CellRuns, after_row
 
+_CLOSE = 0.5
 _STRETCHES, _SAMPLED_CELLS = 12, 1_000_000
 _ERRORS, _OVER_USUAL, _LEAST, _LOOSER = 5.0, 1.5, 0.5, 1.5
 
