@@ -152,7 +152,8 @@ def _draw_effects(axes: Axes, case: RecordCase) -> None:
     if case.subject is None:
         outcome = f"Predicted {case.result:.4g}, was {float(label):.4g}"
     else:
-        outcome = f"Probability of {shortened(case.subject)}: {case.result:.1%}\nLabel: {shortened(label)}"
+        outcome = f"Probability of {shortened(case.subject)}: {case.result:.1%}"
+        outcome += f"\nLabel: {shortened(label)}"
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.set_title(
         f"Record {shortened(case.name)}\n{outcome}", loc="left", size=8, parse_math=False
