@@ -65,21 +65,27 @@ def class_scores(
     With two classes, the first three are those of the second class. With more, the areas are means
     over the classes that occur, each against the rest, and the Brier score sums over all.
     """
-    from sklearn.metrics import average_precision_score, roc_auc_score  # Filling needs neither.
-
     truth = y[:, None] == np.arange(probabilities.shape[1])
     scored = [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1])
     pairs = [(truth[:, c], probabilities[:, c]) for c in scored if np.ptp(truth[:, c].astype(int))]
-    areas = {
-        name: float(np.mean([area(*pair, sample_weight=weight) for pair in pairs] or np.nan))
-        for name, area in (("auroc", roc_auc_score), ("auprc", average_precision_score))
-    }
+    means = np.mean([_areas(*pair, weight) for pair in pairs] or [(np.nan, np.nan)], 0)
+    areas = dict(zip(("auroc", "auprc"), means.tolist(), strict=True))
     terms = {
         "brier": ((probabilities - truth)[:, scored] ** 2).sum(1),
         "log_loss": -np.log(probabilities[truth].clip(1e-15)),
         "accuracy": probabilities.argmax(1) == y,
     }
     return areas | {name: float(np.average(each, weights=weight)) for name, each in terms.items()}
+
+
+def _areas(truth: np.ndarray, score: np.ndarray, weight: np.ndarray | None) -> tuple[float, float]:
+    """The AUROC and the average precision. scikit-learn's checks would outlast a small fit."""
+    rank = np.unique(-score, return_inverse=True)[1]
+    weight = np.ones(len(score)) if weight is None else weight
+    true, false = (np.bincount(rank, side * weight) for side in (truth, ~truth))
+    hits, flagged = true.cumsum(), (true + false).cumsum()
+    auroc = false @ (hits - true / 2) / (hits[-1] * false.sum())
+    return auroc, true @ (hits / np.where(flagged, flagged, 1)) / hits[-1]
 
 
 def regression_scores(
