@@ -1,6 +1,7 @@
 """Ridge regression on class indicators or on a measurement, validated in closed form."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import torch
@@ -76,6 +77,7 @@ def _leaving_folds_out(
     sums = [(own.T @ target[rows].to(own.dtype)).double() for rows, own in held]
     gram, total = torch.stack(grams).sum(0), torch.stack(sums).sum(0)
 
+    @cache
     def residuals(choice: int) -> Tensor:
         found = target.clone()
         for (rows, own), own_gram, own_sum in zip(held, grams, sums, strict=True):
@@ -85,10 +87,16 @@ def _leaving_folds_out(
             )
         return found
 
-    best = residuals(choice)
-    while choice + 1 < len(stiffness) and (found := residuals(choice + 1)).norm() < best.norm():
-        choice, best = choice + 1, found
-    return choice, best
+    def descend(at: int, step: int) -> int:
+        is_inside = 0 <= at + step < len(stiffness)
+        is_better = is_inside and residuals(at + step).norm() < residuals(at).norm()
+        return descend(at + step, step) if is_better else at
+
+    # Among slight penalties the error has shallow dips, so the stiffest is a second start.
+    choice, stiffest = descend(choice, 1), len(stiffness) - 1
+    if residuals(stiffest).norm() < residuals(choice).norm():
+        choice = descend(stiffest, -1)
+    return choice, residuals(choice)
 
 
 def _spectrum(z: Tensor) -> tuple[Tensor, Tensor]:
