@@ -69,7 +69,7 @@ def regress_file(
         else:
             ends = regressor.intervals(records.frame, coverage)
             result = pd.concat([regressor.predict(records.frame), *ends], axis=1)
-            lines.append(f"From lower to upper lies a record's value {coverage:.0%} of the time.")
+            lines.append(f"The intervals hold about {100 * coverage:g}% of the true values.")
         effects = regressor.explain(records.frame) if files.explanation else None
     _write(result, effects, records, files)
     return [f"Predicted {_counted(result)}.", *lines]
@@ -132,5 +132,6 @@ def _write(
 
 
 def _counted(result: pd.DataFrame) -> str:
-    records = f"{len(result.index.unique(0)):,} records"
+    count = len(result.index.unique(0))
+    records = f"{count:,} record{'s' * (count != 1)}"
     return records if result.index.nlevels == 1 else f"{records}, at {len(result):,} times"

@@ -22,7 +22,8 @@ from pyg_imts.records.validation import Trial, blends_of, validate_classes
 from pyg_imts.tables.per_record import by_record
 from pyg_imts.training.devices import own_torch_modes
 
-_NO, _YES = word_set("0 -1 false no n negative"), word_set("1 true yes y positive")
+_NO = word_set("0 -1 false no n negative alive lived survived healthy well normal control")
+_YES = word_set("1 true yes y positive dead died death deceased expired sick ill abnormal case")
 
 
 class Classifier(ClassifierMixin, RecordEstimator[Classes]):
@@ -54,7 +55,7 @@ class Classifier(ClassifierMixin, RecordEstimator[Classes]):
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
-        positive_: The outcome of interest: `1`, `True` or `"yes"` of a pair, or the rarest class.
+        positive_: The outcome of interest: `1`, `"yes"` or `"died"` of a pair, or the rarest class.
         validation_: The scores on held-out records, with 95% intervals, of each part alone and
             of their blend.
         length_validation_: The same scores for a model that sees only how long each record is.

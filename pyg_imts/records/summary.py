@@ -42,6 +42,8 @@ def of_fit(estimator: Classifier | Regressor) -> list[str]:
 def at_threshold(classifier: Classifier, threshold: float, positive: object = None) -> str:
     table = classifier.thresholds(positive)
     row = table.iloc[abs(table.index - threshold).argmin()]
+    if pd.isna(row["flagged"]):
+        return "There were too few records to validate any threshold."
     if pd.isna(row["precision"]):
         return f"No held-out record reached a threshold of {row.name:g}."
     rates = (f"{n} {_ranged(row, n, '.0%')}" for n in ("sensitivity", "precision", "specificity"))

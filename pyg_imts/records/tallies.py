@@ -48,7 +48,7 @@ class ClassCounts:
     def calibration(self, code: int) -> pd.DataFrame:
         """For equal shares of the records, their mean probability and the class's true share."""
         true, count = self.counts[code, 1].astype(float), self.counts[code].sum(0, dtype=float)
-        part = (count.cumsum() - count / 2) * _bins(count.sum()) // count.sum()
+        part = (count.cumsum() - count / 2) * _bins(count.sum()) // (count.sum() or 1)
         sums = {"predicted": count * (np.arange(_STEPS) + 0.5) / _STEPS, "observed": true}
         table = pd.DataFrame(sums | {"count": count})[count > 0].groupby(part[count > 0]).sum()
         size = table.pop("count")

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest, norm
-from sklearn.metrics import precision_score, recall_score, roc_auc_score
+from sklearn.metrics import average_precision_score, precision_score, recall_score, roc_auc_score
 
 from pyg_imts import Classifier, Regressor, load
+from pyg_imts.metrics import class_scores
 from pyg_imts.records.confidence import Sample, auroc_interval, wilson
 from pyg_imts.records.tallies import ClassCounts
 
@@ -66,6 +67,23 @@ def test_the_counts_give_the_rates_of_the_records_themselves():
         is_flagged = p >= threshold
         expected = [is_flagged[y].mean(), y[is_flagged].mean(), 1 - is_flagged[~y].mean()]
         np.testing.assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("pair", [("Died", "Survived"), ("sick", "well"), (1, 0)])
+def test_the_bad_outcome_is_the_positive_class_even_if_it_is_common(pair):
+    frame, labels, _ = cohort(30)
+    fitted = Classifier(static=["age", "ward"], model_params={"parts": ["linear"]})
+    labels = pd.Series(np.where(labels.index % 3, *pair))
+    assert fitted.fit(frame, labels).positive_ == pair[0]
+
+
+def test_areas_with_ties_and_weights_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    p, weight = rng.random(200).round(1), rng.integers(3, size=200) * rng.random(200)
+    y = (rng.random(200) < p) * 1
+    found = class_scores(np.column_stack([1 - p, p]), y, weight)
+    for name, area in (("auroc", roc_auc_score), ("auprc", average_precision_score)):
+        assert found[name] == pytest.approx(area(y, p, sample_weight=weight))
 
 
 def test_intervals_against_independent_ones():
