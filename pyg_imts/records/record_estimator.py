@@ -19,9 +19,9 @@ from pyg_imts.records.examples import Examples
 from pyg_imts.records.fit_ensemble import fit_ensemble
 from pyg_imts.records.fitted import Fitted, OutcomeT, Validation
 from pyg_imts.records.folds import Folds
-from pyg_imts.records.guards.copies import find_copies, joined
+from pyg_imts.records.guards.copies import joined
 from pyg_imts.records.guards.ranges import Ranges
-from pyg_imts.records.guards.screening import reject_giveaways, unwanted_serials
+from pyg_imts.records.guards.screening import copies_among, reject_giveaways, unwanted_serials
 from pyg_imts.records.guards.traces import traces_of
 from pyg_imts.records.influence import effects, rise_in_loss
 from pyg_imts.records.online import last_moments, moments_at, training_moments
@@ -147,8 +147,7 @@ class RecordEstimator(TransformerMixin, Estimator[Fitted[OutcomeT]], Generic[Out
         encoder = RecordEncoder.fit(table, self.online)
         encoder.ignored = ignored + serials
         records = encoder.encode(table)
-        moves = [name in traces and not traces[name].is_steady for name in encoder.sensors.labels]
-        copies = find_copies(records, np.array(moves))
+        copies = copies_among(records, encoder, traces)
         reject_giveaways(table, traces, rows, task, copies, groups, kept)
         return encoder, records, copies
 

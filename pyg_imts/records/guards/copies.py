@@ -15,15 +15,17 @@ _NEIGHBORS, _DIRECTIONS, _MOST_COPIES = 4, 6, 10
 _COLUMNS_APART = 10.0
 
 
-def find_copies(records: SensorRecord, is_signal: np.ndarray) -> np.ndarray:
+def find_copies(records: SensorRecord, is_signal: np.ndarray, is_id: np.ndarray) -> np.ndarray:
     """A number for each record, which its copies share.
 
     Copies have the same readings, but for rounding, or one is the start or the end of the other.
     If those say enough, only the sensors that `is_signal` marks are compared: times, static
-    features and the like may differ, as an id would.
+    features and the like may differ. What `is_id` marks, among the sensors and then the static
+    features, always may.
     """
     x, mask = records.x.flatten(1).numpy(), records.mask.flatten(1).numpy()
-    is_signal = is_signal if is_signal.any() else ~is_signal
+    is_id, is_static_id = np.split(is_id, [len(is_signal)])
+    is_signal = next(each for each in (is_signal, ~is_id, is_id) if each.any())
     cells, first_row = np.flatnonzero(mask & is_signal), records.first_row.numpy()
     edges = cells.searchsorted(np.append(first_row, len(x)) * x.shape[1])
     # The last entry pads the windows.
@@ -38,8 +40,8 @@ def find_copies(records: SensorRecord, is_signal: np.ndarray) -> np.ndarray:
     is_telling = _variety(values, ends) >= _TELLING
     is_flat = _variety(marked, ends) <= _variety(columns, ends) + 1
 
-    others = np.column_stack([records.time.numpy().round(3), x[:, ~is_signal]])
-    rest = np.hstack([records.static.numpy(), np.add.reduceat(others, first_row)])
+    others = np.column_stack([records.time.numpy().round(3), x[:, ~is_signal & ~is_id]])
+    rest = np.hstack([records.static.numpy()[:, ~is_static_id], np.add.reduceat(others, first_row)])
     rest[is_telling] = 0
     same = _numbered(pd.DataFrame(rest).assign(readings=_hashes(marked[:-1], edges)))
     # Many records can be blank, or all zeros, without being one.
@@ -89,9 +91,8 @@ def _close_pairs(windows: np.ndarray) -> np.ndarray:
         return np.zeros((0, 2), dtype=np.int64)
     points = windows[rare] @ np.random.default_rng(0).standard_normal((_WINDOW, _DIRECTIONS))
     reach = 2 * _ROUNDING * _WINDOW**0.5
-    found = KDTree(points).query(points, _NEIGHBORS + 1, distance_upper_bound=reach * _DIRECTIONS)[
-        1
-    ]
+    tree = KDTree(points)
+    found = tree.query(points, _NEIGHBORS + 1, distance_upper_bound=reach * _DIRECTIONS)[1]
     own, rank = np.nonzero((found < len(rare)) & (found != np.arange(len(rare))[:, None]))
     pairs = rare[np.column_stack([own, found[own, rank]])]
     return pairs[np.linalg.norm(windows[pairs[:, 0]] - windows[pairs[:, 1]], axis=1) < reach]

@@ -5,13 +5,15 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
+from pyg_imts.data import SensorRecord
 from pyg_imts.io.names import listed
+from pyg_imts.records.guards.copies import find_copies
 from pyg_imts.records.guards.errors import ColumnError
 from pyg_imts.records.guards.giveaways import giveaways
-from pyg_imts.records.guards.serials import serial_columns
+from pyg_imts.records.guards.serials import may_be_id, serial_columns
 from pyg_imts.records.guards.traces import Trace, traces_of
 from pyg_imts.records.tasks import Task
-from pyg_imts.tables.record_encoder import static_columns
+from pyg_imts.tables.record_encoder import RecordEncoder, static_columns
 from pyg_imts.tables.stacked import StackedTable
 
 
@@ -28,6 +30,16 @@ def unwanted_serials(
         stacklevel=4,
     )
     return serials
+
+
+def copies_among(
+    records: SensorRecord, encoder: RecordEncoder, traces: Mapping[Hashable, Trace]
+) -> np.ndarray:
+    """A number for each record, which its copies share."""
+    moves = [name in traces and not traces[name].is_steady for name in encoder.sensors.labels]
+    is_id = np.array([name in traces and may_be_id(traces[name]) for name in encoder.variables])
+    widths = [len(places) for places in encoder.variables.values()]
+    return find_copies(records, np.array(moves), is_id.repeat(widths))
 
 
 def reject_giveaways(

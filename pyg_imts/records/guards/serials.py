@@ -24,6 +24,11 @@ def serial_columns(traces: Mapping[Hashable, Trace]) -> list[Hashable]:
     ]
 
 
+def may_be_id(trace: Trace) -> bool:
+    """Whether each record has a whole number, or a text, of its own."""
+    return trace.is_constant and are_whole(trace.values) and _are_distinct(trace.firsts)
+
+
 def _is_named_so(label: Hashable) -> bool:
     name = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
     *before, last = words_of(name) or ("",)
@@ -36,12 +41,15 @@ def _is_named_so(label: Hashable) -> bool:
 def _numbers_records(trace: Trace, is_named: bool) -> bool:
     if not (trace.is_constant and are_whole(trace.values)):
         return False
-    values = trace.at("first")[trace.count > 0]
+    values = trace.firsts
     if is_named:
         return len(pd.unique(values)) >= max(
             len(values) / _RECORDS_AN_ID, min(len(values), _FEWEST)
         )
-    return _are_distinct(values) and (trace.is_text or _are_sorted(values) or _are_packed(values))
+    # Files that were joined may each have begun their count anew.
+    if len(values) >= _FEWEST and _are_sorted(values):
+        return True
+    return _are_distinct(values) and (trace.is_text or _are_packed(values))
 
 
 def _numbers_rows(trace: Trace) -> bool:
@@ -59,8 +67,7 @@ def _is_date(trace: Trace) -> bool:
     pace = change[wait > 0] / wait[wait > 0]
     if not (len(pace) and pace[0] and np.allclose(pace, pace[0], rtol=1e-2, atol=0)):
         return False
-    starts = trace.at("first")[trace.count > 0]
-    return _are_distinct(starts) and _are_sorted(starts)
+    return _are_distinct(trace.firsts) and _are_sorted(trace.firsts)
 
 
 def _are_distinct(values: np.ndarray) -> bool:

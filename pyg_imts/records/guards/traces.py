@@ -34,6 +34,11 @@ class Trace:
             )
         return found
 
+    @property
+    def firsts(self) -> np.ndarray:
+        """Of the records that have a reading."""
+        return self.values[self._starts[self.count > 0]]
+
     @cached_property
     def steps(self) -> tuple[np.ndarray, np.ndarray]:
         """From one reading to the next in its record, the change and the wait. Of a sample."""
