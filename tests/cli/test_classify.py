@@ -3,8 +3,18 @@ import pandas as pd
 import pytest
 
 from pyg_imts import Classifier, Regressor
+from pyg_imts.records.settings import RecordSettings
 
 FIT = "classify fit {} --labels labels.csv --save model --static age --static ward"
+
+
+@pytest.fixture(autouse=True)
+def _small_model(monkeypatch):
+    """The command has no option for it, and these tests are about the files."""
+    parse, params = RecordSettings.parse, {"parts": ["linear"], "folds": 2}
+    monkeypatch.setattr(
+        RecordSettings, "parse", lambda model, _, is_online=False: parse(model, params, is_online)
+    )
 
 
 @pytest.fixture

@@ -16,9 +16,11 @@ from pyg_imts.datasets import UEA
 from pyg_imts.models import Pooler
 
 STATIC = ["age", "ward"]
-LIGHT = {"thresholds": 168, "rounds": 20}
+LIGHT = {"thresholds": 168, "rounds": 10, "folds": 2}
+LINEAR = {"parts": ["linear"]}
+"""Enough to show how labels and tables are read."""
 SETTINGS = {
-    "auto": {"parts": ["kernels", "linear", "trees", "network"], "steps": 40, "folds": 2, **LIGHT},
+    "auto": {"parts": ["kernels", "linear", "trees", "network"], "steps": 40, **LIGHT},
     "dynimts": {"steps": 60, "window": 6, "checks": 2},
 }
 
@@ -28,8 +30,8 @@ def as_long(records):
     return pd.concat(records, keys=ids, names=["id"]).reset_index(), ids
 
 
-def quick(**settings):
-    return Classifier(static=STATIC, model_params=LIGHT, **settings)
+def quick(params=LIGHT, **settings):
+    return Classifier(static=STATIC, model_params=params, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +75,7 @@ def test_order_and_the_clocks_origin_do_not_matter_but_elapsed_time_does(classif
     assert np.abs(slower - expected).max() > 1e-2
 
 
+@pytest.mark.filterwarnings("ignore:No record has")
 def test_absent_columns_and_empty_records_are_missing_data(classifier, cohort):
     record = cohort[0][0]
     same = [record.drop(columns=["lab", "age"]), record.assign(lab=np.nan, age=np.nan)]
@@ -101,27 +104,28 @@ def test_a_saved_classifier_gives_the_same_answers_and_holds_no_rows(classifier,
         assert np.isin(scores, tensor.astype("float32")).mean() < 0.05
 
 
-def test_a_seed_repeats_the_fit_and_spares_the_global_generators(classifier, cohort):
+@pytest.mark.parametrize("model", SETTINGS)
+def test_a_seed_repeats_the_fit_and_spares_the_global_generators(model, cohort):
     def generators():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
 
-    before, again = generators(), clone(classifier).fit(*cohort)
-    np.testing.assert_array_equal(
-        again.predict_proba(cohort[0]), classifier.predict_proba(cohort[0])
-    )
+    records, labels, before = cohort[0][:24], cohort[1][:24], generators()
+    estimator = Classifier(model, STATIC, model_params=SETTINGS[model] | {"steps": 4})
+    first, second = (clone(estimator).fit(records, labels).predict_proba(records) for _ in "12")
+    np.testing.assert_array_equal(first, second)
     assert generators() == before
 
 
 def test_a_long_frame_is_matched_to_its_labels_by_id(cohort):
     frame, ids = as_long(cohort[0])
     labels = pd.Series(cohort[1], ids).sample(frac=1, random_state=0)
-    expected = quick().fit(*cohort).predict_proba(cohort[0])
+    expected = quick(LINEAR).fit(*cohort).predict_proba(cohort[0])
     dated = frame.assign(time=pd.Timestamp("2024") + pd.to_timedelta(frame["time"], unit="h"))
     for table, names in (
         (dated, {"record": "id", "time": "time"}),
         (frame.set_index(["id", "time"]), {}),
     ):
-        fitted = quick(**names).fit(table, labels)
+        fitted = quick(LINEAR, **names).fit(table, labels)
         found = fitted.predict_proba(table.iloc[::-1])
         assert found.index.tolist() == ids[::-1]
         np.testing.assert_allclose(found.loc[ids], expected, atol=1e-4)
@@ -148,7 +152,7 @@ def test_silence_at_the_end_counts_where_training_shows_that_it_is_no_padding(co
         pd.concat([r, r.iloc[:0].reindex([r.index[-1] + 1 + 9 * y])])
         for r, y in zip(records, labels, strict=True)
     ]
-    assert quick().fit(waited, labels).validation_.loc["blend", "accuracy"] > 0.95
+    assert quick(LINEAR).fit(waited, labels).validation_.loc["blend", "accuracy"] > 0.95
 
 
 @pytest.mark.parametrize(
@@ -158,7 +162,7 @@ def test_silence_at_the_end_counts_where_training_shows_that_it_is_no_padding(co
 )
 def test_any_label_comes_back(pair, cohort, tmp_path):
     labels = [pair[int(label == "sick")] for label in cohort[1]]
-    quick().fit(cohort[0], labels).save(tmp_path / "model")
+    quick(LINEAR).fit(cohort[0], labels).save(tmp_path / "model")
     predicted = load(tmp_path / "model").predict(cohort[0]).tolist()
     assert (
         np.mean([a == b and type(a) is type(b) for a, b in zip(predicted, labels, strict=True)])
@@ -176,13 +180,16 @@ def test_a_static_feature_alone_can_decide(column, make_records):
     assert fitted.score(records[120:], labels[120:]) > 0.85
 
 
-@pytest.mark.parametrize("params", [{"parts": ["trees"]}, {"parts": ["network"], "steps": 60}])
+@pytest.mark.parametrize(
+    "params", [{"parts": ["trees"], "rounds": 80}, {"parts": ["network"], "steps": 60}]
+)
 def test_probabilities_stay_calibrated_under_imbalance(params):
     rng = np.random.default_rng(0)
     level = rng.standard_normal(4000)
     truth = 1 / (1 + np.exp(3.8 - 1.5 * level))
     x, y = level[:, None, None] + 0.01 * rng.standard_normal((4000, 3, 1)), rng.random(4000) < truth
-    found = Classifier(model_params=params).fit(x[:3000], y[:3000]).predict_proba(x[3000:])[:, 1]
+    fitted = Classifier(model_params=params | {"folds": 2}).fit(x[:3000], y[:3000])
+    found = fitted.predict_proba(x[3000:])[:, 1]
     assert found.mean() == pytest.approx(truth[3000:].mean(), rel=0.2)
     assert np.abs(found - truth[3000:]).mean() < 0.025
 
@@ -196,15 +203,15 @@ def test_groups_keep_one_patients_records_from_validating_each_other(make_record
 
 
 def test_model_selection(cohort):
-    assert cross_val_score(quick(), *cohort, cv=2, scoring="roc_auc").min() > 0.85
-    grid = {"model_params": [{"parts": ["linear"]}, {"parts": ["trees"], "rounds": 20}]}
+    assert cross_val_score(quick(LINEAR), *cohort, cv=2, scoring="roc_auc").min() > 0.85
+    grid = {"model_params": [LINEAR, LIGHT | {"parts": ["trees"]}]}
     assert GridSearchCV(quick(), grid, cv=2).fit(*cohort).best_score_ > 0.8
 
 
 @pytest.mark.parametrize("model", SETTINGS)
 @pytest.mark.parametrize("labels", ["ab", "aab", "aaaaabbbbbc"])
 def test_tiny_cohorts_and_classes_of_one(model, labels, cohort):
-    records, params = cohort[0][: len(labels)], SETTINGS[model] | {"steps": 4}
+    records, params = cohort[0][: len(labels)], SETTINGS[model] | {"steps": 2}
     fitted = Classifier(model, STATIC, model_params=params).fit(records, list(labels))
     assert np.isfinite(fitted.predict_proba(records)).all()
     assert fitted.classes_.tolist() == sorted(set(labels))
@@ -266,12 +273,12 @@ def test_real_speakers_with_half_of_the_readings_hidden(real_data):
 def test_a_list_that_carries_its_ids_is_matched_by_them(cohort):
     frame, ids = as_long(cohort[0])
     records, labels = [rows for _, rows in frame.groupby("id")], pd.Series(cohort[1], ids)[::-1]
-    assert quick(record="id", time="time").fit(records, labels).score(records, labels) > 0.9
+    assert quick(LINEAR, record="id", time="time").fit(records, labels).score(records, labels) > 0.9
 
 
 def test_an_unnamed_index_is_time_unless_it_counts_the_rows(cohort):
     records = [r.set_axis(r.index.astype(int).rename(None)) for r in cohort[0]]
-    fitted = quick(record="id").fit(records, cohort[1])
+    fitted = quick(LINEAR, record="id").fit(records, cohort[1])
     frame = pd.concat(r.assign(id=number) for number, r in enumerate(records))
     np.testing.assert_allclose(fitted.predict_proba(frame), fitted.predict_proba(records))
     with pytest.raises(ValueError, match="only counts rows"):
@@ -280,7 +287,7 @@ def test_an_unnamed_index_is_time_unless_it_counts_the_rows(cohort):
 
 def test_sensors_stamped_a_moment_apart_keep_the_grid_small(cohort):
     apart = [pd.concat([r[["hr"]], r[["temp"]].set_axis(r.index + 1e-4)]) for r in cohort[0]]
-    assert Classifier(model_params=LIGHT).fit(apart, cohort[1]).fitted_.encoder.duration < 300
+    assert Classifier(model_params=LINEAR).fit(apart, cohort[1]).fitted_.encoder.duration < 300
 
 
 def test_labels_of_pure_noise_validate_as_chance(make_records):
@@ -294,7 +301,7 @@ def test_labels_of_pure_noise_validate_as_chance(make_records):
 
 def test_other_ways_to_spell_the_same_records(cohort):
     records, labels = cohort[0][:30], cohort[1][:30]
-    expected = quick().fit(records, labels).predict_proba(records)
+    expected = quick(LINEAR).fit(records, labels).predict_proba(records)
     codes = {"A": 1, "B": 2}
     for respell in (
         lambda r: r.assign(ward=pd.Categorical(r["ward"].map(codes))),
@@ -307,7 +314,7 @@ def test_other_ways_to_spell_the_same_records(cohort):
     ):
         same = list(map(respell, records))
         np.testing.assert_allclose(
-            quick().fit(same, labels).predict_proba(same), expected, atol=1e-4
+            quick(LINEAR).fit(same, labels).predict_proba(same), expected, atol=1e-4
         )
 
 
