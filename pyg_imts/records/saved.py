@@ -29,7 +29,7 @@ RECORDS_SCHEMA = Schema(
     Part("classes", Classes, "labels label_type blends positive"),
     Part("class-counts", ClassCounts, "counts"),
     Part("target-bands", TargetBands, "predicted lower upper observed low high coverage"),
-    Part("ranges", Ranges, "usual far median share rows"),
+    Part("ranges", Ranges, "usual far median share rows pace"),
     Part("measure", Measure, "scale weights bias spread errors levels"),
     Part("target-scale", TargetScale, "knee center spread low high"),
     Part(

@@ -15,7 +15,7 @@ from pyg_imts.records.folds import Folds
 from pyg_imts.records.guards.labels import are_quantities
 
 STATIC, COUNT = ["age", "ward"], 60
-LIGHT = {"parts": ["linear", "trees"], "rounds": 20, "folds": 2}
+LIGHT = {"parts": ["linear", "trees"], "rounds": 10, "folds": 2}
 SICK = np.arange(COUNT) >= COUNT // 2
 """As in a file that is sorted by its label."""
 LABELS = {Classifier: np.where(SICK, "died", "lived"), Regressor: np.linspace(1, 5, COUNT) ** 2}
@@ -82,6 +82,8 @@ def is_last(frame):
         (by_record(SICK ^ (np.arange(COUNT) == 7)), False),
         (by_record(np.where(RANDOM < 0.7, SICK, np.nan)), True),
         (by_record(np.where(SICK, RANDOM, np.nan)), True),
+        (by_record(np.where(RANDOM < 0.3, 9, SICK)), False),
+        (by_record([f"{n // 2 + 1} May" for n in range(COUNT)]), True),
         (by_record(45_000.25 + 1.5 * np.arange(COUNT)), True),
         (lambda f: (is_last(f) & SICK[f["id"]]) * 1, False),
         (lambda f: f["hr"].where(is_last(f) & SICK[f["id"]]), False),
@@ -95,6 +97,8 @@ def is_last(frame):
         "nearly",
         "partly",
         "present",
+        "code-for-unknown",
+        "date-in-text",
         "date",
         "at-the-end",
         "read-once",
@@ -114,8 +118,11 @@ def test_the_label_in_any_coding_stops_the_fit(column, is_static, noise):
         by_record(np.log(LABELS[Regressor])),
         by_record(-LABELS[Regressor].round()),
         lambda f: 24 * LABELS[Regressor][f["id"]] - f["time"] / 100,
+        by_record(np.where(RANDOM < 0.2, -1, LABELS[Regressor])),
+        by_record(LABELS[Regressor] * np.where(np.isin(range(COUNT), [3, 17]), 10, 1)),
+        by_record(np.random.default_rng(0).random(COUNT)[np.arange(COUNT) // 3]),
     ],
-    ids=["logarithm", "rounded", "countdown"],
+    ids=["logarithm", "rounded", "countdown", "code-for-unknown", "mistyped", "batch"],
 )
 def test_a_transform_of_a_numeric_label_stops_the_fit(column, noise):
     order = np.random.default_rng(0).permutation(COUNT)
@@ -131,6 +138,9 @@ def test_one_class_of_several_and_labels_by_time_are_guarded_too(noise):
     septic = SICK[noise["id"]] & noise["time"].between(10, 30)
     with pytest.raises(ValueError, match="'extra' alone"):
         estimator(online=True).fit(noise.assign(extra=1 - septic), septic)
+    since_onset = (noise["time"] - 10).clip(lower=0) * SICK[noise["id"]]
+    with pytest.raises(ValueError, match="'extra' alone"):
+        estimator(online=True).fit(noise.assign(extra=since_onset), since_onset > 0)
 
 
 def test_the_user_keeps_or_ignores_it(noise, tmp_path):
@@ -153,6 +163,7 @@ def test_serial_numbers_in_a_sorted_file_validate_as_chance(kind, noise):
         "d": by_record([f"P{n}" for n in range(COUNT)]),
         "e": np.arange(len(noise)),
         "f": 1.7e9 + 86_400 * 3 * noise["id"] + 3600 * noise["time"],
+        "g": noise["id"] % (COUNT // 2),
         "patient_id": noise["id"] // 3,
     }
     with pytest.warns(UserWarning, match="Serial numbers"):
@@ -193,6 +204,16 @@ def test_copies_are_found(change, noise, screen):
     np.testing.assert_array_equal(pd.factorize(copies)[0], pd.factorize(originals)[0])
 
 
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize("is_static", [False, True])
+def test_short_copies_are_found_under_new_numbers(rows, is_static, noise, screen):
+    frame = repeated(noise.groupby("id").head(rows), lambda f: f)
+    frame["chart"] = np.random.default_rng(0).integers(10**7, size=3 * COUNT)[frame["id"]]
+    model = estimator(static=["chart"] * is_static)
+    copies = screen(model, frame, pd.Series(np.tile(SICK, 3)))[1]
+    np.testing.assert_array_equal(pd.factorize(copies)[0], np.tile(range(COUNT), 3))
+
+
 @pytest.mark.parametrize("kind", LABELS)
 @pytest.mark.parametrize("is_grouped", [False, True])
 def test_repeated_noise_validates_as_chance(kind, is_grouped, noise):
@@ -222,6 +243,25 @@ def test_easy_signals_blank_records_and_chance_are_not_refused(screen):
     assert screen(Classifier(static=["sex"]), tiny, np.arange(7) % 2)[0].ignored == []
 
 
+@pytest.mark.parametrize(
+    "signal",
+    [
+        lambda rng, is_sick: rng.poisson(0.3 + 2 * is_sick, 30),
+        lambda rng, is_sick: rng.normal(2 + 2 * is_sick, 0.7, 30).round().clip(1, 5),
+    ],
+    ids=["count", "scale"],
+)
+def test_counts_and_scales_may_tell_by_their_course(signal, screen):
+    rng = np.random.default_rng(0)
+    x = np.array([np.column_stack([signal(rng, each), rng.random(30)]) for each in SICK])
+    assert screen(Classifier(), x, SICK)[0].ignored == []
+
+
+def test_the_only_signal_is_not_refused_for_the_static_columns_beside_it(noise, screen):
+    easy = noise.drop(columns=["temp", "lab"]).assign(hr=noise["hr"] + 20 * SICK[noise["id"]])
+    assert screen(estimator(), easy, pd.Series(SICK))[0].ignored == []
+
+
 @pytest.mark.parametrize("name", ["BasicMotions", "JapaneseVowels"])
 def test_real_easy_records_pass(name, real_data, screen):
     frame, labels = UEA(real_data / "uea", name, "train").to_frame()
@@ -229,13 +269,15 @@ def test_real_easy_records_pass(name, real_data, screen):
     assert (encoder.ignored, len(set(copies))) == ([], len(labels))
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(("count", "times"), [(2, 1), (2, 20), (4, 1), (8, 1)])
 def test_few_records_give_probabilities_near_the_shares(count, times, noise):
     few = [rows.drop(columns="id") for _, rows in noise.groupby("id")][:count]
-    model = estimator(model_params={"thresholds": 168, "rounds": 20})
+    model = estimator(model_params={"thresholds": 168, "rounds": 10})
     fitted = model.fit(few * times, np.arange(count * times) % 2)
     assert np.abs(fitted.predict_proba(noise) - 0.5).max(axis=None) < 0.15
     assert not fitted.validation_.loc["blend", "auroc_low"] > 0.5
+    assert len(fitted.calibration()) <= 1
 
 
 def test_few_records_give_wide_intervals():
@@ -270,8 +312,9 @@ def test_other_units_are_named(name, convert, fitted, noise):
     other = noise.assign(**{name: convert(noise[name])})
     with pytest.raises(ValueError, match=f"'{name}' lie far outside"):
         fitted.predict(other)
-    with pytest.warns(UserWarning, match=f"'{name}' lie far outside"):
-        fitted.predict(other[other["id"] < 3])
+    for count in (1, 3):
+        with pytest.warns(UserWarning, match=f"'{name}' lie far outside"):
+            fitted.predict(other[other["id"] < count])
     kept = clone(fitted).set_params(keep=[name])
     kept.fitted_ = fitted.fitted_
     assert len(kept.predict(other)) == COUNT
@@ -282,9 +325,11 @@ def test_other_units_are_named(name, convert, fitted, noise):
 def test_what_is_absent_throughout_is_named(fitted, noise):
     for new, cause in (
         (noise.drop(columns="hr"), "No record has 'hr'"),
+        (noise[noise["id"] == noise["id"].mode()[0]].drop(columns="hr"), "No record has 'hr'"),
         (noise.assign(lab=np.nan), "No record has 'lab'"),
         (noise.assign(ward="North"), "'ward', or only levels that are new"),
         (noise.assign(time=60 * noise["time"]), "times in another unit"),
+        (noise.assign(time=noise["time"] / 24), "rows 24 times as often"),
     ):
         with pytest.warns(UserWarning, match=cause):
             fitted.predict(new)
@@ -292,8 +337,15 @@ def test_what_is_absent_throughout_is_named(fitted, noise):
         fitted.predict(noise.assign(hr=np.nan, temp=np.nan, lab=np.nan))
 
 
+def test_another_coding_of_two_kinds_is_named(noise):
+    coded = noise.assign(sex=by_record(1 * (RANDOM < 0.4)))
+    fitted = estimator(static=["sex"], model_params={"parts": ["linear"]})
+    with pytest.warns(UserWarning, match="'sex' lie far outside"):
+        fitted.fit(coded, pd.Series(SICK)).predict(coded.assign(sex=coded["sex"] + 1))
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_very_ill_patient_and_a_missing_rare_test_raise_nothing(fitted, noise):
     ill = noise.assign(hr=noise["hr"] + 100 * (noise["id"] == 0))
-    for new in (ill, ill[ill["id"] == 0], noise[noise["id"] < 4].drop(columns="lab")):
+    for new in (ill, ill[ill["id"] < 2], noise[noise["id"] < 4].drop(columns="lab")):
         assert len(fitted.predict(new)) == new["id"].nunique()

@@ -16,8 +16,8 @@ from pyg_imts.records.guards.errors import ColumnError
 from pyg_imts.tables.record_encoder import RecordEncoder
 
 _SAMPLE, _FEW = 2000, 16
-_SUSPECT, _CERTAIN = 3, 5  # Records. Fewer may simply be very ill.
-_BY_CHANCE = 1e-3
+_SUSPECT, _CERTAIN = 3, 5  # Records.
+_BY_CHANCE = 0.02
 _FRACTION = 1 / 3  # Of the lowest usual reading. A smaller unit moves no reading far in spreads.
 
 
@@ -31,6 +31,7 @@ class Ranges:
         median: Of the readings. For a static category, its commonest level.
         share: For each variable, the share of the records that had it.
         rows: Those of a usual record.
+        pace: The steps from one of its rows to the next.
     """
 
     usual: np.ndarray
@@ -38,6 +39,7 @@ class Ranges:
     median: np.ndarray
     share: np.ndarray
     rows: float
+    pace: float
 
     @classmethod
     def fit(cls, records: SensorRecord, encoder: RecordEncoder) -> Self:
@@ -45,8 +47,10 @@ class Ranges:
         low, median, high = np.array(list(map(_quantiles, columns))).T
         having = _presence(records, encoder).sum(0)
         seen = having.repeat([len(places) for places in encoder.variables.values()])
-        # Many records may come from a few patients, and repeat their values.
-        seen = np.minimum(seen, [2 * len(pd.unique(values)) for values in columns])
+        # Many records may come from a few patients, and repeat their values. So do codes.
+        variety = np.array([len(pd.unique(values)) for values in columns])
+        is_code = np.isclose((high - low) * encoder.spread, variety - 1, atol=1e-3)
+        seen = np.where(is_code, seen, np.minimum(seen, 2 * variety))
         leeway = 1 + _FEW / seen.clip(1)  # A few records show only a part of the range.
         is_known = (high > low) & (seen >= _FEW / 2)
         margin = np.where(is_known, leeway * np.maximum((high - low) / 2, 1), np.inf)
@@ -61,23 +65,26 @@ class Ranges:
             median[levels] = (is_commonest - encoder.center[levels]) / encoder.spread[levels]
         # As if one more record had lacked it.
         share = having / (len(records.length) + 1)
-        return cls(usual, far, median.copy(), share, float(records.length.median()))
+        return cls(usual, far, median.copy(), share, float(records.length.median()), _pace(records))
 
     def check(
         self, records: SensorRecord, encoder: RecordEncoder, keep: Collection[Hashable]
     ) -> None:
         """Raise where the results would be wrong, and warn where they are only poorer."""
         self._check_presence(records, encoder)
-        if len(records.length) < _SUSPECT:
-            return
         self._check_values(_sample(records), encoder, keep)
+        if len(records.length) >= _SUSPECT:
+            self._check_times(records, encoder)
+
+    def _check_times(self, records: SensorRecord, encoder: RecordEncoder) -> None:
         ratio = float(records.time[records.last_row].median()) / encoder.duration
         if ratio > MAX_DURATIONS:
-            warnings.warn(
-                f"Most records last over {ratio:.0f} times as long as those in training; "
-                "are their times in another unit?",
-                stacklevel=2,
-            )
+            finding = f"Most records last over {ratio:.0f} times as long as those in training"
+        elif 0 < MAX_DURATIONS * (pace := _pace(records)) < self.pace:
+            finding = f"Most records have rows {self.pace / pace:.0f} times as often as in training"
+        else:
+            return
+        warnings.warn(f"{finding}; are their times in another unit?", stacklevel=3)
 
     def _check_values(
         self, records: SensorRecord, encoder: RecordEncoder, keep: Collection[Hashable]
@@ -91,18 +98,19 @@ class Ranges:
                 np.sum(np.bincount(owner, (values < low) | (values > high)) > count / 2)
                 for low, high in (self.usual[:, place], self.far[:, place])
             )
-            most = np.count_nonzero(count) / 2
-            if (far > most and far >= _SUSPECT) or (beyond > most and beyond >= _CERTAIN):
+            having, enough = np.count_nonzero(count), min(_SUSPECT, len(records.length))
+            # Where 1 and 2 stand for 0 and 1, only the records of one kind lie outside.
+            if (far > having / 2 and far >= enough) or (beyond > having / 3 and beyond >= _CERTAIN):
                 medians = np.array([np.median(values), self.median[place]])
                 odd[name] = medians * encoder.spread[place] + encoder.center[place]
                 # A test that few records have leaves the other results as they should be.
-                if far >= _CERTAIN and far > len(records.length) / 4:
+                if far >= _CERTAIN and far > max(having / 2, len(records.length) / 4):
                     wrong[name] = odd[name]
         if named := wrong or odd:
             now, then = next(iter(named.values()))
             finding = (
-                f"The readings of {listed(named)} lie far outside those in training in most "
-                f"records, as if in other units: about {now:.4g}"
+                f"The readings of {listed(named)} lie far outside those in training, "
+                f"as if in other units: about {now:.4g}"
                 f"{' in the first' * (len(named) > 1)}, where {then:.4g} was usual"
             )
             if wrong:
@@ -131,6 +139,12 @@ class Ranges:
 def _sample(records: SensorRecord) -> SensorRecord:
     count = len(records.length)
     return records.take(records.length.new_tensor(range(0, count, count // _SAMPLE + 1)))
+
+
+def _pace(records: SensorRecord) -> float:
+    has_several = records.length > 1
+    paces = (records.time[records.last_row] / (records.length - 1))[has_several]
+    return float(paces.median()) if len(paces) else 0.0
 
 
 def _columns(records: SensorRecord) -> list[tuple[np.ndarray, np.ndarray]]:
