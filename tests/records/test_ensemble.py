@@ -81,6 +81,15 @@ def test_ridge_is_not_fooled_by_copies_within_a_fold():
     assert ridge.Ridge.fit(x, y, folds)[0].scores(x).std() < 0.8 * y.std()
 
 
+@pytest.mark.parametrize("seed", [3, 8])
+def test_ridge_looks_past_a_shallow_dip_among_slight_penalties(seed):
+    torch.manual_seed(seed)
+    groups = np.arange(120) % 40
+    x, y = torch.randn(40, 500)[groups] + 0.2 * torch.randn(120, 500), torch.randn(40, 1)[groups]
+    folds = Folds.stratified(np.zeros(120, int), groups, 4, 0)
+    assert ridge.Ridge.fit(x, y, folds)[0].scores(x).std() < 0.5 * y.std()
+
+
 def test_threads_change_no_fit(make_records):
     records, labels = make_records(30)
     params = {"parts": ["linear", "trees", "network"], "rounds": 10, "steps": 5, "folds": 2}
