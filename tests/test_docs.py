@@ -35,7 +35,7 @@ def test_the_example_network_beats_guessing():
 
 
 def test_the_demand_example_gains_from_its_covariate():
-    assert forecast_demand.main("linear") < 0.6
+    assert forecast_demand.main("gaussian") < 0.6
 
 
 def test_the_motion_example_beats_guessing(real_data):

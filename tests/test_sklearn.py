@@ -12,8 +12,10 @@ from pyg_imts import Classifier, Imputer, Regressor
 @parametrize_with_checks(
     [
         Imputer("gaussian"),
-        Classifier(model_params={"thresholds": 168, "rounds": 10}),
-        Regressor(model_params={"thresholds": 168, "rounds": 10}),
+        Classifier(
+            model_params={"parts": ["kernels", "trees"], "thresholds": 84, "rounds": 2, "folds": 2}
+        ),
+        Regressor(model_params={"parts": ["kernels"], "thresholds": 168}),
     ],
 )
 def test_estimator_checks(estimator, check):

@@ -30,6 +30,8 @@ from pyg_imts.training.budget import LEARNING_SHARE, Budget
 TaskT = TypeVar("TaskT", bound=Task)
 FitPart = Callable[[], tuple[Any, Tensor]]
 """Gives a fitted part, and its held-out scores."""
+FittedParts = dict[str, tuple[Any, Tensor]]
+_WORTHY_SHARE = 0.25  # Of a blend. Under it, further networks would double the time for nothing.
 _FEW_RECORDS, _MANY_RECORDS = 500, 4000
 _DENSE_SHARE, _DENSE_READINGS = 0.2, 16
 _TREES_SHARE = 0.5  # Of a time limit.
@@ -101,9 +103,22 @@ def fit_ensemble(
     del is_missing
     used = folds if is_blended else replace(folds, splits=folds.splits[:1])
     train = partial(Networks.fit, examples, table, duration, task, used, settings, known, budget)
-    fitted = _fit_parts(tasks, train if "network" in parts else None, is_in_turn)
-    for name, (part, scores[name]) in fitted.items():
+    is_large = len(records.length) > _MANY_RECORDS and not settings.is_online
+    may_drop = is_large and settings.parts is None and "trees" in parts and task.outputs <= 2
+
+    def is_needless(others: Callable[[], FittedParts], held: Tensor, own: Tensor) -> bool:
+        if not may_drop:
+            return False
+        share, error = task.take(held).share_of(own, others()["trees"][1][held])
+        return share + error < _WORTHY_SHARE
+
+    def network(others: Callable[[], FittedParts]) -> tuple[Any, Any]:
+        return train(partial(is_needless, others))
+
+    fitted = _fit_parts(tasks, network if "network" in parts else None, is_in_turn)
+    for name, (part, own) in fitted.items():
         setattr(ensemble, name, part)
+        scores |= {} if own is None else {name: own}
 
     held = torch.stack(list(scores.values())).isfinite().all(2).all(0)
     scores, task, doubt = {name: part[held] for name, part in scores.items()}, task.take(held), None
@@ -140,19 +155,25 @@ def _alternating(owner: Tensor) -> Folds:
 
 
 def _fit_parts(
-    tasks: dict[str, FitPart], network: FitPart | None, is_in_turn: bool
-) -> dict[str, tuple[Any, Tensor]]:
-    """The `network` stays in this thread, whose generators it draws from, beside the `tasks`."""
+    tasks: dict[str, FitPart],
+    network: Callable[[Callable[[], FittedParts]], tuple[Any, Any]] | None,
+    is_in_turn: bool,
+) -> FittedParts:
+    """The `network` stays in this thread, whose generators it draws from, beside the `tasks`.
 
-    def others() -> dict[str, tuple[Any, Tensor]]:
+    It gets a function that waits for their results.
+    """
+
+    def others() -> FittedParts:
         return dict(zip(tasks, run_tasks(*tasks.values()), strict=True))
 
     if network is None:
         return others()
     if is_in_turn or not tasks:
-        return others() | {"network": network()}
+        fitted = others()
+        return fitted | {"network": network(lambda: fitted)}
     with in_background(others) as finished:
-        trained = network()
+        trained = network(finished)
         return finished() | {"network": trained}
 
 

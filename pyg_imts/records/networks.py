@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -50,8 +51,13 @@ class Networks:
         settings: RecordSettings,
         known: EdgeList | None,
         budget: Budget,
-    ) -> tuple[Self, Tensor]:
-        """One network for each of the `folds`, and the scores of the examples held out."""
+        is_needless: Callable[[Tensor, Tensor], bool],
+    ) -> tuple[Self, Tensor | None]:
+        """One network for each of the `folds`, and the scores of the examples held out.
+
+        If the first fold's positions and scores show that it `is_needless`, that one network is
+        kept for its embedding and graph, and there are no scores.
+        """
         blueprint, records, y = settings.blueprint, examples.records, task.y
         imbalance = blueprint.network.max_imbalance
         a_pass = len(thinned(y[folds.splits[0][0]], imbalance))
@@ -87,6 +93,8 @@ class Networks:
             budget.train(network, batches, validation, schedule, len(folds.splits) - done)
             scores[held] = _judge([network], inputs, held)[0]
             fitted.members.append(network)
+            if not done and is_needless(held, scores[held]):
+                return fitted, None
         return fitted, scores
 
     def read(self, examples: Examples, network_class: type[RecordModel] | None = None) -> Records:

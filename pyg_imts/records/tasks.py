@@ -66,6 +66,18 @@ class Task(ABC):
         """Whether these held-out scores leave nothing for another part to add."""
         return False
 
+    def share_of(self, other: Tensor, boosted: Tensor) -> tuple[float, float]:
+        """The best weight of `other` scores beside the trees' `boosted`, and its standard error.
+
+        It is one Newton step from the trees alone, for one or two outputs.
+        """
+        sides = torch.tensor([-1.0, 1.0])[-self.outputs :, None]
+        terms = F.pad(torch.cat([other @ sides, boosted @ sides], 1), (0, 1), value=1.0).double()
+        slope, curvature = self.derivatives(boosted @ sides + self.first_guess()).double().T
+        inverse = torch.linalg.pinv(terms.T * curvature @ terms)
+        pulls = inverse[0] @ terms.T * slope
+        return float(pulls.sum()), float(pulls.norm())
+
     def errors(self, scores: dict[str, Tensor]) -> Tensor | None:
         """`[examples, 1]`, how far the parts are off, if their scores do not tell their doubt."""
         return None

@@ -85,10 +85,11 @@ class TestOnPublicData:
             run(Job(("aqi36", "aqi36-in-sample"), "mean"))
 
     def test_real_weather_stays_plausible(self):
-        task = TASKS["nyc-weather-blocks"]()
-        fills = Imputer("gaussian").fit_transform(task.gappy).where(task.gappy.isna())
+        gappy = TASKS["nyc-weather-blocks"]().gappy.iloc[:1500]  # With its wind of 1,048 mph.
+        fills = Imputer("gaussian").fit_transform(gappy).where(gappy.isna())
         assert fills.xs("wind_speed", axis=1, level=1).stack().dropna().between(0, 45).all()
-        assert (fills.xs("precip", axis=1, level=1).stack().dropna() == 0).mean() > 0.9
+        rain = (each.xs("precip", axis=1, level=1).stack().dropna() for each in (fills, gappy))
+        assert abs(np.subtract(*((each == 0).mean() for each in rain))) < 0.06
 
 
 def scored(model, task, seconds, **params):

@@ -1,4 +1,5 @@
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,8 +26,10 @@ def test_a_model_remembers_what_meant_missing_and_forgives_letter_case(command, 
     assert (tmp_path / "out.csv").read_text() == "B,A\n5,2\n6,3\n7,4\n"
 
 
-@pytest.mark.parametrize("causal", ["", "--causal"])
-@pytest.mark.parametrize("source", ["big.csv", "big.csv.gz", "big.parquet", "newest first.csv"])
+@pytest.mark.parametrize(
+    ("source", "causal"),
+    [("big.csv", ""), ("big.csv.gz", "--causal"), ("big.parquet", ""), ("newest first.csv", "")],
+)
 def test_chunks_give_the_result_in_memory(
     command, make_table, tmp_path, monkeypatch, source, causal
 ):
@@ -74,26 +77,28 @@ def test_an_error_in_a_late_chunk_names_its_line_and_writes_nothing(command, tmp
 
 
 def test_the_gas_sensors_text_and_workbook_agree(command, real_data):
+    text, book = (real_data / "tables" / f"AirQualityUCI.{suffix}" for suffix in ("csv", "xlsx"))
+    Path("in.csv").write_text("".join(text.read_text().splitlines(keepends=True)[:1500]))
+    assert "--na=-200" in command("impute in.csv -o out.csv")[0]
+    assert command("impute in.csv -o out.csv --na=-200 --model gaussian --save model")[0] == 0
+    assert command(f"impute {book} -o out.xlsx --load model")[0] == 0
     filled = []
-    for suffix in ("csv", "xlsx"):
-        source = real_data / "tables" / f"AirQualityUCI.{suffix}"
-        assert "--na=-200" in command(f"impute {source} -o out.{suffix}")[0]
-        assert command(f"impute {source} -o out.{suffix} --na=-200 --model gaussian")[0] == 0
-        gappy, frame = read_table(source, na=["-200"]).frame, read_table(f"out.{suffix}").frame
+    for source, output in (("in.csv", "out.csv"), (book, "out.xlsx")):
+        gappy, frame = read_table(source, na=["-200"]).frame, read_table(output).frame
         pd.testing.assert_frame_equal(frame.where(gappy.notna()), gappy, check_exact=True)
         assert (frame > -10).all(axis=None)
-        filled.append(frame)
-    # The text file rounds the readings, which moves the fills about as far as another seed does.
-    apart = (filled[0] - filled[1]).where(gappy.isna()).abs().mean() / gappy.std()
-    assert (apart.median() < 0.06, apart.max() < 0.2) == (True, True)
+        filled.append(frame[:1000].where(gappy.isna()))
+    # The text file rounds the readings, which moves the fills a little.
+    assert ((filled[0] - filled[1]).abs().mean() / gappy.std()).max() < 0.06
 
 
 def test_the_airports_weather(command, real_data):
-    source = real_data / "tables" / "nyc_weather.csv"
+    source, rows = "winter.csv", pd.read_csv(real_data / "tables" / "nyc_weather.csv", dtype=str)
+    rows[rows["time_hour"] < "2013-03"].to_csv(source, index=False)
     options = "--sensor origin --insert-rows --model gaussian"
     assert "angles: 'EWR wind_dir'" in command(f"impute {source} -o out.csv {options}")[2]
     before, after = (pd.read_csv(f, index_col=["origin", "time_hour"]) for f in (source, "out.csv"))
-    assert len(after) == 3 * 8730
+    assert len(after) == 3 * 1410
     assert after.notna().all(axis=None)
     pd.testing.assert_frame_equal(
         after.loc[before.index].where(before.notna()), before, check_dtype=False

@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge as SklearnRidge
 
 from pyg_imts import Classifier
 from pyg_imts.data import SensorRecord
-from pyg_imts.records import kernels, ridge
+from pyg_imts.records import fit_ensemble, kernels, ridge
 from pyg_imts.records.blend import fit_blends
 from pyg_imts.records.folds import Folds
 from pyg_imts.records.tasks import Classification
@@ -112,3 +112,24 @@ def test_the_blend_recovers_the_true_logits_and_ignores_noise():
     blend = fit_blends(scores, y, torch.ones(8000).double())["blend"]
     assert (blend.logits(scores).softmax(1) - truth).abs().mean() < 0.02
     assert list(blend.weights.values()) == pytest.approx([0.2, 0.5, 0], abs=0.1)
+
+
+@pytest.mark.parametrize("weight", [0.0, 0.4])
+def test_a_parts_share_beside_the_trees_is_the_one_that_made_the_labels(weight):
+    boosted, other = torch.randn(2, 20_000, 1)
+    y = torch.bernoulli((boosted + weight * other).sigmoid()[:, 0]).long()
+    task = Classification(y, torch.ones(len(y)), np.arange(2))
+    share, error = task.share_of(*(torch.cat([-each, each], 1) / 2 for each in (other, boosted)))
+    assert share == pytest.approx(weight, abs=0.06)
+    assert error == pytest.approx(0.0155, abs=0.002)  # One over the root of the summed p (1 - p).
+
+
+def test_a_needless_network_leaves_the_blend_and_keeps_its_embedding(make_records, monkeypatch):
+    records, labels = make_records(60)
+    for name, value in {"_FEW_RECORDS": 0, "_MANY_RECORDS": 0, "_WORTHY_SHARE": np.inf}.items():
+        monkeypatch.setattr(fit_ensemble, name, value)
+    settings = {"steps": 2, "rounds": 5, "thresholds": 84}
+    classifier = Classifier(static=["age", "ward"], model_params=settings).fit(records, labels)
+    assert "network" not in classifier.predict_parts(records)
+    assert len(classifier.fitted_.ensemble.network.members) == 1
+    assert classifier.graph_.any(axis=None)

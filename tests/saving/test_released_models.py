@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyg_imts import load
+from pyg_imts import Forecaster, Imputer, load
 from pyg_imts.models import Corrector, DynIMTS, Pooler, SaD
 from pyg_imts.models.window_corrector import WindowCorrector
 
@@ -138,3 +138,22 @@ def test_an_imputer_with_kinds_and_a_long_memory(name, reopened):
     with np.load(FILES / "v3-answers.npz") as released:
         # A draw or a fill that lies on the edge between two classes may round either way.
         assert np.isclose(found, released[name], rtol=2e-3, atol=2e-3).mean() > 0.999
+
+
+def task_answers(estimator):
+    if isinstance(estimator, Imputer):
+        table = kinds_table()
+        flags = estimator.flag(table).fillna("").map(len)
+        found = [flags, estimator.anomaly_scores(table).fillna(0)]
+    elif isinstance(estimator, Forecaster):
+        found = estimator.predict_with_intervals(kinds_table().drop(columns="valve"))
+    else:
+        records = pd.read_csv(FILES / "long-records.csv")
+        found = [estimator.predict_over_time(records), *estimator.intervals(records)]
+    return np.concatenate([np.ravel(each.to_numpy(np.float32)) for each in found])
+
+
+@pytest.mark.parametrize("name", ["v3-checks", "v3-checks-causal", "v3-forecaster", "v3-regressor"])
+def test_checks_forecasts_and_regressions(name, reopened):
+    with np.load(FILES / "v3-task-answers.npz") as released:
+        np.testing.assert_allclose(task_answers(reopened(name)), released[name], 2e-3, 2e-3)

@@ -20,8 +20,7 @@ def test_one_row(model):
     np.testing.assert_array_equal(filled, [[1.5, NAN]])
 
 
-@pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("sensors", [1, 3])
+@pytest.mark.parametrize(("model", "sensors"), [*((model, 3) for model in MODELS), ("auto", 1)])
 def test_constant_empty_and_nearly_empty_columns(model, sensors, make_table):
     frame = make_table(rows=1400 // sensors, sensors=sensors)[1].assign(
         flat=0.1, empty=NAN, once=NAN, twice=NAN

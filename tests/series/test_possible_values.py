@@ -6,7 +6,6 @@ import pytest
 
 from pyg_imts import Imputer, load
 from pyg_imts.series import blocks
-from pyg_imts.tables.timed_rows import TimedRows
 
 POINTS = np.array(["N", "NE", "E", "SE", "S", "SW", "W", "NW"])
 
@@ -101,8 +100,7 @@ def test_a_stream_gives_the_same_values_and_words(imputer, plant):
 
 def test_rounding_keeps_the_total_of_counts(imputer, plant):
     model = imputer.fitted_.table_model
-    rows = TimedRows.of(imputer._read(plant[1], model.vocabulary), model.given, model.timeline)
-    fill = model.run(rows)[0]
+    fill = model.run(imputer._rows(plant[1])[1])[0]
     cars = model.finish(fill, np.full_like(fill.estimate, 1.3))[plant[1]["cars"].isna(), 2]
     assert set(cars) == {1, 2}
     assert cars.mean() == pytest.approx(1.3, abs=0.06)

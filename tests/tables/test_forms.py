@@ -160,9 +160,8 @@ def test_events_of_several_variables_with_a_static_column(tmp_path):
     assert list(table.frame) == [*((n, v) for n in NAMES for v in ("value", "twice")), "ward"]
     np.testing.assert_array_equal(table.frame.iloc[:, 1:6:2], 2 * PANEL.reshape(-1, 3))
     labels = pd.Series(LABELS)
-    Classifier(static="ward", model_params=LINEAR, **BY_EVENT).fit(events, labels).save(
-        tmp_path / "m"
-    )
+    classifier = Classifier(static="ward", keep="ward", model_params=LINEAR, **BY_EVENT)
+    classifier.fit(events, labels).save(tmp_path / "m")
     assert load(tmp_path / "m").score(events, labels) == 1
 
 

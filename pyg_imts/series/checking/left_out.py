@@ -102,7 +102,7 @@ class LeftOut:
 
     @cached_property
     def _stiffness(self) -> np.ndarray:
-        return sum(each.sum(0) for each in self._squares[: 1 if self.causal else None])
+        return np.sum([each.sum(0) for each in self._squares[: 1 if self.causal else None]], 0)
 
     @cached_property
     def _seasonal(self) -> np.ndarray:
