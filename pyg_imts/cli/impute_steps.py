@@ -89,10 +89,8 @@ def _fill(imputer: Imputer, table: Table, outputs: Outputs) -> ImputeResult:
     frame = table.frame.set_axis(spelled_as(own, imputer.validation_.index), axis=1)
     with all_attempted() as attempt:
         if outputs.model is not None:
-            with attempt():
-                _save(
-                    imputer, outputs.model
-                )  # First, so that no later error can cost the training.
+            with attempt():  # First, so that no later error can cost the training.
+                _save(imputer, outputs.model)
         if outputs.intervals or (outputs.report and imputer.fitted_.calibration):
             filled, lower, upper = imputer.transform_with_intervals(frame)
             ends = lower, upper

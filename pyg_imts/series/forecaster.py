@@ -17,7 +17,7 @@ from pyg_imts.series.forecasting.forecast_model import Times
 from pyg_imts.series.forecasting.saved import FORECASTER_SCHEMA
 from pyg_imts.series.forecasting.settings import NETWORKS, ForecasterSettings, horizon_rows
 from pyg_imts.series.series_estimator import SeriesEstimator, coverages_of
-from pyg_imts.series.unfitted import unfitted_table_model
+from pyg_imts.series.unfitted import trusted_columns, unfitted_table_model
 from pyg_imts.tables.pace import Pace
 from pyg_imts.tables.sensor_graph import SensorGraph, graph_arrays
 from pyg_imts.tables.stacked import StackedTable
@@ -205,8 +205,7 @@ class Forecaster(SeriesEstimator[FittedForecaster]):
     def _trusted(self, labels: list[Hashable]) -> list[Hashable] | bool:
         """A planned value is no fault, and checking one would read the later readings beside it."""
         chosen = select(labels, self.covariates, "covariates")
-        is_switch = isinstance(self.trusted, bool | np.bool_)
-        chosen |= self.trusted if is_switch else select(labels, self.trusted, "trusted")
+        chosen |= trusted_columns(labels, self.trusted)
         return bool(chosen.all()) or [labels[column] for column in np.flatnonzero(chosen)]
 
     def _after(self, X: Any, at: Any, horizon: Any, coverages: list[float]) -> list[Any]:

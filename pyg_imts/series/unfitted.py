@@ -43,7 +43,7 @@ def unfitted_table_model(
     rows = TimedRows.of(table, given, timeline)
     if np.isnan(rows.values).all():
         raise ValueError("The table has no readings at all")
-    is_trusted = _trusted(given.labels, options.get("trusted", ()))
+    is_trusted = trusted_columns(given.labels, options.get("trusted", ()))
     kinds, flat, rows = _without_flat_runs(table, rows, timeline, options, is_trusted)
     columns = Columns(kinds.encoded_labels(given.labels))
     source, is_free = kinds.sources(len(given.labels)), kinds.without_limits(len(given.labels))
@@ -88,7 +88,7 @@ def unfitted_table_model(
     return model, rows
 
 
-def _trusted(labels: list[Hashable], names: Any) -> np.ndarray:
+def trusted_columns(labels: list[Hashable], names: Any) -> np.ndarray:
     is_switch = isinstance(names, bool | np.bool_)
     return np.full(len(labels), names) if is_switch else select(labels, names, "trusted")
 
